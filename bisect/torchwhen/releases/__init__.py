@@ -1,0 +1,1 @@
+"""Which releases and builds exist, and where."""

@@ -1,0 +1,1 @@
+"""Cells and verdicts become text and pages."""

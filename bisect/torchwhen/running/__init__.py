@@ -1,0 +1,1 @@
+"""A Case and an environment become an attempt."""

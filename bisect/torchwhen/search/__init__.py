@@ -1,0 +1,1 @@
+"""Attempts become changes. Nothing here does I/O."""

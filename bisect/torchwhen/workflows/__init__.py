@@ -1,0 +1,1 @@
+"""The steps of a bisect, a matrix and a single run."""
