@@ -1,0 +1,192 @@
+"""Tell code from the prose and output around it, where nothing marks which is which.
+
+A line that does not parse is skipped only if it looks like something else. If it looks like
+code it is a syntax error: a script cut down to the lines that parse would bisect to a wrong answer.
+"""
+
+import ast
+import keyword
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from . import characters, magics, shell
+from .flow import bindings, dotted
+from .lines import LITERAL, Line, dedent, join, logical_end, parse
+
+_CODE = re.compile(
+    r"(?:import|from|def|class|for|while|if|elif|with|assert|return|raise|del|async)\b"
+    r"|(?:try|else|except|finally)\b.*:|except\b|print\b|@[\w.]+(?:\(|$)|[rbf]?(?:\"\"\"|''')"
+    r"|[A-Za-z_][\w.]*+(?:[(\[]|(?:, *[\w.]+)*+(?:: [\w.\[\]]+)? *[-+*/@|&]?=(?!=))"
+)
+_OUTPUT = re.compile(
+    r"Traceback \(|File [\"~/<]|Cell In|<ipython-|-+> |[-=~^*_]{3,}|[$] |Out ?\[|</?\w+[ >]"
+    r"|[\w.]*(?:Error|Exception|Warning|Interrupt)(?::|$| {2,})|\S+:\d+: |\[(?:pip3?|conda)\]"
+    r"|(?i:segmentation fault|floating point exception|bus error|illegal instruction)"
+    r"|Abort|Killed|Fatal Python|terminate called|(?:zsh|fish|bash): |\S+@\S+[:$ ]|\(\S+\) \S*[$%@]"
+    r"|(?:pip3?|conda|wget|cd|cat|export|python[\d.]*) [^=(]|Python \d|(?:py)?torch\w*==\d"
+    r"|Collecting env|PyTorch [vV]ersion|\d+ loops?, best|CPU times:|Wall time:|[\d.]+ .?s ±"
+    r"|torch\.(?:Size\(|return_types\.)|\[torch\.|(?:[\w ]{1,40}:? )(?:tensor\(|torch\.Size\()"
+    r"|(?:[-+\[\](), ]|\d[\d.e]*+|nan|inf|True|False)++$"
+)
+_REPR = re.compile(r"(?:tensor|array)\(")
+_SENTENCE = re.compile(r"(?:[-*+>]+ ?|\d+[.)] )?[A-Z][\w']*+(?::| \(?[\w`]|,|[.!]?$)|[-*+] \w|cc @")
+_LAST_OF_TRACEBACK = re.compile(r"$|[\w.]*(?:Error|Exception|Interrupt|Exit)(?::|$)")
+_CLAUSE = re.compile(r"(?:else|elif|except|finally)\b")
+_LITERALS = re.compile(LITERAL)
+
+
+class Kind(Enum):
+    CODE = auto()
+    COMMAND = auto()  # code from `python -c`
+    COMMENT = auto()  # or a blank line
+    BROKEN = auto()  # meant as code, but it does not parse
+    OUTPUT = auto()
+    PROSE = auto()
+    UNCLEAR = auto()
+
+
+@dataclass(frozen=True)
+class Chunk:
+    kind: Kind
+    lines: Sequence[Line]
+    margin: str = ""  # as pasted; code is dedented
+
+
+def is_inert(node: ast.stmt) -> bool:
+    """Words and numbers that happen to parse: "Thanks", "OS: Linux", "[1, 2]"."""
+    if isinstance(node, ast.AnnAssign):
+        return node.value is None
+    active = (ast.Call, ast.Subscript, ast.Attribute, ast.BinOp, ast.Await)
+    return isinstance(node, ast.Expr) and not any(isinstance(n, active) for n in ast.walk(node))
+
+
+def stray_output(tree: ast.Module) -> bool:
+    """Does code that parses have pasted output in it, such as `tensor([1.])` or `Killed`?"""
+    suspects = set()
+    for node in tree.body:
+        match node:
+            case ast.Expr(value=ast.Call(func=ast.Name(id="tensor" | "array" as name))):
+                suspects.add(name)
+            case ast.Expr(value=ast.Name(id=name)) | ast.AnnAssign(target=ast.Name(id=name)):
+                if name.istitle() or name.endswith("Error"):
+                    suspects.add(name)
+    if not suspects:
+        return False
+    annotated = {
+        dotted(n.target) for n in tree.body if isinstance(n, ast.AnnAssign) and not n.value
+    }
+    bound = bindings(tree).keys() - annotated
+    return "*" not in bound and bool(suspects - bound)
+
+
+def chunks(lines: Sequence[Line], known: set[str], edits: list[str]) -> Iterator[Chunk]:
+    """Split `lines` into statements and the rest. `known` gathers the names that code binds."""
+    at, previous = 0, Kind.PROSE
+    while at < len(lines):
+        line = lines[at]
+        if "-c" in line.text and (command := shell.COMMAND.match(line.text)):
+            code, end = shell.read(lines, at, command)
+            chunk = Chunk(Kind.COMMAND, code)
+        else:
+            chunk, end = _next(lines, at, known, previous, edits)
+        yield chunk
+        at, previous = end, previous if chunk.kind is Kind.COMMENT else chunk.kind
+
+
+def _next(
+    lines: Sequence[Line], at: int, known: set[str], previous: Kind, edits: list[str]
+) -> tuple[Chunk, int]:
+    line, text = lines[at], lines[at].text.strip()
+    if text[:1] in ("", "#"):
+        return Chunk(Kind.COMMENT, [line]), at + 1
+    shown = _REPR.match(text) and not known & {"*", text.partition("(")[0]} and ")." not in text
+    if shown or _OUTPUT.match(text):
+        end = _output_end(lines, at)
+        return Chunk(Kind.OUTPUT, lines[at:end]), end
+    magic = bool(magics.MAGIC.match(text))
+    wordy = not magic and _is_wordy(text)
+    meant = magic or (not wordy and bool(_CODE.match(text) or re.match(r"\([a-z_]", text)))
+    end = _statement_end(lines, at) if meant else at + 1
+    code = dedent(lines[at:end])
+    if magic or any(magics.MAGIC.match(row.text) for row in code):
+        code = magics.expand(code, edits)
+    mended = characters.untab(join(code), edits).split("\n")
+    code = [row.reading(new) for row, new in zip(code, mended, strict=False)]
+    if tree := parse(join(code)):
+        if magic or _is_code(tree, text, known, previous):
+            known.update(bindings(tree))
+            return Chunk(Kind.CODE, code, line.margin), end
+        return Chunk(Kind.PROSE if _SENTENCE.match(text) else Kind.OUTPUT, lines[at:end]), end
+    if meant and re.search(r"[=(\[:\"']|^(?:import|from|print|def|class)\b", text):
+        return Chunk(Kind.BROKEN, code, line.margin), end
+    return Chunk(Kind.PROSE if _SENTENCE.match(text) else Kind.UNCLEAR, [line]), at + 1
+
+
+def _is_wordy(text: str) -> bool:
+    """Three words in a row, or two and a full stop, are English even after `x = 1` or `if`."""
+    run = 0
+    for word in _LITERALS.sub('""', text[:500]).split():
+        plain = word.rstrip(".?!").isalpha() and not keyword.iskeyword(word)
+        run = run + 1 if plain else 0
+        if run >= 3 or (run == 2 and not word.isalpha()):
+            return True
+    return False
+
+
+def _is_code(tree: ast.Module, text: str, known: set[str], previous: Kind) -> bool:
+    match tree.body:
+        case [ast.AnnAssign(value=None)]:
+            return False
+        case [ast.Expr() | ast.AnnAssign()] if re.match(r"[A-Z][a-z]+(?::| \()", text):
+            return False  # "Example (short)", "Output: x = 3"
+        case [ast.Expr(value=ast.Constant(value=str()))]:
+            return '"""' in text or "'''" in text
+        case [ast.Expr(value=value)]:
+            nodes = list(ast.walk(value))
+            if any(isinstance(node, ast.Call | ast.Subscript) for node in nodes):
+                return True
+            used = {node.id for node in nodes if isinstance(node, ast.Name)}
+            if re.fullmatch(r"torch\.(?:b?float|u?int|complex|bool)\d*", text):
+                return False
+            joined = previous is Kind.CODE and not is_inert(tree.body[0]) and text[:3] != "cc "
+            return joined or bool(used and used <= known)
+    return True
+
+
+def _statement_end(lines: Sequence[Line], start: int) -> int:
+    """The index after the statement at `start`, with its body and its other clauses."""
+    depth, head = len(lines[start].margin.expandtabs(4)), lines[start].text.strip()
+    if head.startswith("%%"):
+        ends = (i for i in range(start + 1, len(lines)) if _OUTPUT.match(lines[i].text))
+        return next(ends, len(lines))
+    if head.startswith("!"):
+        return start + 1
+    end = at = logical_end(lines, start)
+    if not re.match(r"@|(?:def|class|for|while|if|with|try|async|match)\b", head):
+        return end
+    while at < len(lines):
+        text, own = lines[at].text.strip(), len(lines[at].margin.expandtabs(4))
+        if text[:1] in ("", "#"):
+            at += 1
+        elif own > depth or (own == depth and (head[0] == "@" or _CLAUSE.match(text))):
+            head = text if own == depth else head
+            end = at = logical_end(lines, at)
+        else:
+            break
+    return end
+
+
+def _output_end(lines: Sequence[Line], start: int) -> int:
+    """Output takes with it the deeper lines that follow, and a traceback its frames' source."""
+    first, end = lines[start], start + 1
+    if "Traceback (" in first.text:
+        while end < len(lines) and not _LAST_OF_TRACEBACK.match(lines[end].text.strip()[:200]):
+            end += 1
+        return end
+    if first.text.lstrip().startswith(("$", "<", "-", "=")):  # what follows may be code
+        return end
+    while end < len(lines) and len(lines[end].margin) > len(first.margin):
+        end += 1
+    return end

@@ -1,0 +1,39 @@
+"""The code cells of a Jupyter notebook."""
+
+import json
+import re
+
+from torchwhen.errors import BadInput
+
+from . import characters, magics
+from .lines import Line, dedent, join, number, require_valid
+
+_OPENING = re.compile(r'\s*\{\s*"(?:cells|metadata|nbformat|nbformat_minor)"\s*:')
+
+
+def is_notebook(text: str) -> bool:
+    return bool(_OPENING.match(text))
+
+
+def read(text: str, edits: list[str]) -> list[Line]:
+    try:
+        cells = json.loads(text)["cells"]
+        code = {n: "".join(c["source"]) for n, c in enumerate(cells, 1) if c["cell_type"] == "code"}
+    except json.JSONDecodeError as error:
+        raise BadInput(
+            f"The notebook's JSON is broken at line {error.lineno}: {error.msg}. "
+            "Save it again, or paste its code."
+        ) from None
+    except (KeyError, TypeError):
+        raise BadInput("This is not a version 4 notebook. Save it again with Jupyter.") from None
+    edits.append("took the code cells of a notebook")
+    lines: list[Line] = []
+    for n, source in code.items():
+        source = characters.repair(characters.trim(source, edits), edits)
+        cell = magics.expand(dedent(number(source, n)), edits)
+        if join(cell).strip():
+            require_valid(cell)
+            lines += [*magics.display_last(cell, edits), Line("")]
+    if not lines:
+        raise BadInput("The notebook has no Python code. Add a cell that shows the bug.")
+    return lines

@@ -1,0 +1,178 @@
+"""Find the pieces of code in a report, each with the words that introduce it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from torchwhen.errors import BadInput
+
+from . import markdown, transcripts
+from .choose import Piece, choose
+from .lines import Line, dedent, join, parse, require_valid, syntax_error
+from .loose import Chunk, Kind, chunks, is_inert, stray_output
+
+_PYTHON = re.compile(r"i?py\w*|")
+_IMPORT = re.compile(r"^[ \t]*(?:import \w|from [\w.]+ import )", re.MULTILINE)
+_OTHER_LANGUAGE = re.compile(r"^#include|^diff --git|^@@ |\w::\w[^\n]{0,200}[;{]$", re.MULTILINE)
+_HEADING = re.compile(
+    r"#+ ?\w.*|#+ \S .*|\*\*.*\*\*:?|To Reproduce|Expected behaviou?r|Environment|Versions"
+    r"|Additional context"
+)
+_CODE = (Kind.CODE, Kind.COMMAND, Kind.BROKEN)
+
+
+def read(lines: list[Line], edits: list[str]) -> list[Line]:
+    pieces = _pieces(lines)
+    if not pieces:  # the last resort is lines that are inline code from end to end
+        bare = [
+            line.reading(re.sub(r"^`+(?=[^`]{8})|(?<=[^`])`+$", "", line.text)) for line in lines
+        ]
+        pieces = _pieces(bare) if bare != lines else []
+    if not pieces:
+        raise BadInput(
+            "There is no Python code in the text. Give a script, or a report with the "
+            "reproducer between ``` fences."
+        )
+    return choose(pieces, edits)
+
+
+def _pieces(lines: list[Line]) -> list[Piece]:
+    known: set[str] = set()
+    pieces: list[Piece] = []
+    text: list[Line] = []
+    for block in markdown.blocks(lines):
+        if block.language is None:
+            pieces += _read(block.lines, known, fenced=False)
+            text += block.lines
+        elif not _OTHER_LANGUAGE.search(markdown.outside_strings(block.lines)):
+            # Tags are often wrong, so any block counts that has an import, a prompt or a command.
+            found = _read(block.lines, known, fenced=True)
+            trusted = _PYTHON.fullmatch(block.language) or _IMPORT.search(join(block.lines))
+            pieces += [p for p in found if trusted or p.origin != "fenced block"]
+    if any(piece.fenced and not piece.error for piece in pieces):
+        # An author who fences code means other lines as prose, unless they are clearly set apart.
+        pieces = [p for p in pieces if p.fenced or (not p.error and _set_apart(p))]
+    return list(_introduced(pieces, text))
+
+
+def _set_apart(piece: Piece) -> bool:
+    return piece.origin != "stretch of text" or bool(_IMPORT.search(join(piece.lines)))
+
+
+def _read(lines: list[Line], known: set[str], *, fenced: bool) -> list[Piece]:
+    rows = markdown.outside_strings(lines).split("\n")
+    prompt = next((i for i, row in enumerate(rows) if transcripts.PROMPT.match(row)), len(lines))
+    try:
+        pieces = list(_unprompted(lines[:prompt], known, fenced=fenced))
+    except BadInput as error:
+        pieces = [Piece(lines[:prompt], "command", error=error)]
+    if prompt < len(lines):
+        edits: list[str] = []
+        try:
+            if code := transcripts.read(lines[prompt:], edits):
+                pieces.append(Piece(code, "transcript", tuple(edits)))
+        except BadInput as error:
+            pieces.append(Piece(lines[prompt:], "transcript", error=error))
+    return [replace(piece, fenced=fenced) for piece in pieces]
+
+
+def _unprompted(lines: list[Line], known: set[str], *, fenced: bool) -> Iterator[Piece]:
+    edits: list[str] = []
+    parts = list(chunks(lines, known, edits))
+    code = dedent(lines)
+    tree = parse(join(code))
+    if tree and not all(map(is_inert, tree.body)) and not stray_output(tree):
+        if not fenced:
+            yield Piece(code, "indented block")
+        elif any(part.kind is Kind.CODE for part in parts):
+            yield Piece(code, "fenced block")
+        return
+    kinds = [part.kind for part in parts if part.kind is not Kind.COMMENT]
+    if fenced and kinds and kinds[0] not in _CODE and not _IMPORT.search(join(lines)):
+        parts = [part for part in parts if part.kind is Kind.COMMAND]  # a log that quotes code
+    is_report = Kind.PROSE in kinds or (bool(kinds) and kinds[0] is not Kind.CODE and not fenced)
+    is_report &= Kind.PROSE in kinds or Kind.OUTPUT in kinds or _opens_with_words(parts)
+    for part in parts:
+        if part.kind is Kind.COMMAND:
+            yield _checked(Piece(list(part.lines), "command"))
+    for run in _runs(parts, split=is_report and not fenced):
+        yield _piece(run, fenced=fenced, strict=not is_report, edits=tuple(dict.fromkeys(edits)))
+
+
+def _opens_with_words(parts: Sequence[Chunk]) -> bool:
+    first = next(part for part in parts if part.kind is not Kind.COMMENT) if parts else None
+    return first is not None and len(first.lines[0].text.split()) > 4
+
+
+def _runs(parts: Sequence[Chunk], *, split: bool) -> Iterator[list[Chunk]]:
+    """Group the chunks that hold code; with `split`, prose ends a group."""
+    run: list[Chunk] = []
+    for index, part in enumerate(parts):
+        # A stray line with code right above and below it is a typo, not a paragraph.
+        around = [p.kind for p in parts[max(index - 1, 0) : index + 2]]
+        typo = around == [Kind.CODE, Kind.UNCLEAR, Kind.CODE] and not part.lines[0].text.endswith(
+            ":"
+        )
+        if typo and len(part.lines[0].text.split()) < 4:
+            part = replace(part, kind=Kind.BROKEN)
+        if split and part.kind in (Kind.PROSE, Kind.UNCLEAR):
+            if any(p.kind in (Kind.CODE, Kind.BROKEN) for p in run):
+                yield run
+            run = []
+        else:
+            run.append(part)
+    if any(p.kind in (Kind.CODE, Kind.BROKEN) for p in run):
+        yield run
+
+
+def _piece(run: list[Chunk], *, fenced: bool, strict: bool, edits: tuple[str, ...]) -> Piece:
+    margin = next(part.margin for part in run if part.kind in (Kind.CODE, Kind.BROKEN))
+    origin = "fenced block" if fenced else "indented block" if margin else "stretch of text"
+    code: list[Line] = []
+    comments: list[Line] = []
+    error, after_output = None, False
+    for part in run:
+        if part.kind is Kind.COMMENT:
+            comments += [row.reading(row.text.strip()) for row in part.lines]
+        elif part.kind in (Kind.CODE, Kind.BROKEN):
+            if part.kind is Kind.BROKEN and after_output and not _IMPORT.match(join(part.lines)):
+                continue  # more of the output
+            if part.margin.expandtabs(4) != margin.expandtabs(4) and part.lines:
+                error = error or syntax_error(part.lines[0], "unexpected indentation")
+            code += [*comments, *part.lines]
+            comments, after_output = [], False
+        elif part.kind is Kind.UNCLEAR and strict and not after_output:
+            error = error or syntax_error(part.lines[0])
+        elif part.kind is Kind.OUTPUT:
+            after_output |= bool(re.search(r"Error\b|Traceback|^\$ python", part.lines[0].text))
+    if fenced and any(part.kind not in (*_CODE, Kind.COMMENT) for part in run):
+        edits = (*edits, "left out the output and prose among the code")
+    piece = _checked(
+        Piece(code or [Line("", run[0].lines[0].number if run[0].lines else 0)], origin, edits)
+    )
+    return replace(piece, error=piece.error or error)
+
+
+def _checked(piece: Piece) -> Piece:
+    try:
+        require_valid(piece.lines)
+    except BadInput as error:
+        return replace(piece, error=error)
+    return piece
+
+
+def _introduced(pieces: list[Piece], text: list[Line]) -> Iterator[Piece]:
+    """Give each piece the heading that it is under, and the line of prose before it."""
+    at, heading = 0, ""
+    for piece in sorted(pieces, key=lambda piece: piece.lines[0].number):
+        code = [line.number for line in piece.lines if line.text.strip()[:1] not in ("", "#")]
+        if not code:
+            continue
+        lead = ""
+        while at < len(text) and text[at].number < code[0]:
+            row, at = text[at].text.strip()[-300:], at + 1
+            lead = row or lead
+            heading = row if _HEADING.fullmatch(row) else heading
+        while at < len(text) and text[at].number <= code[-1]:
+            at += 1
+        yield replace(piece, heading=heading, lead=lead)
