@@ -30,6 +30,7 @@ class Piece:
     edits: tuple[str, ...] = ()
     error: BadInput | None = None  # why it is not valid Python
     fenced: bool = False
+    fails: bool = False  # its own output shows a failure
     heading: str = ""
     lead: str = ""  # the line of prose before it
 
@@ -40,7 +41,7 @@ class Piece:
             return -1
         if _REPRODUCER.search(self.lead):
             return 1
-        return -1 if _ASIDE.search(self.heading) else 0
+        return -1 if _ASIDE.search(self.heading) else int(self.fails)
 
 
 def choose(pieces: list[Piece], edits: list[str]) -> list[Line]:

@@ -64,7 +64,7 @@ def is_inert(node: ast.stmt) -> bool:
 
 def stray_output(tree: ast.Module) -> bool:
     """Does code that parses have pasted output in it, such as `tensor([1.])` or `Killed`?"""
-    suspects = set()
+    suspects: set[str] = set()
     for node in tree.body:
         match node:
             case ast.Expr(value=ast.Call(func=ast.Name(id="tensor" | "array" as name))):

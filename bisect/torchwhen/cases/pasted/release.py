@@ -12,7 +12,7 @@ _MENTIONS = [
         r"torch\.__version__\)?(?:\s{1,3}(?:Out\[\d+\]: )?| ?[:=#] ?| is )['\"]?",
         rf"{_TORCH}(?:==?| {{2,40}})",
         rf"(?<!build ){_TORCH}`?(?: version| release)?(?: is|:)?[ -]?[`(]?",
-        r"(?<!\w)(?:fails|crashes|segfaults|hangs|broken?|regression) (?:on|in|with|since) ",
+        r"(?:fails|crashes|segfaults|hangs|broken?|regression|(?:n't|not) work) (?:on|in|since) ",
     )
 ]
 _WORKED = re.compile(

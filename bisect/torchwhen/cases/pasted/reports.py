@@ -18,6 +18,7 @@ _HEADING = re.compile(
     r"#+ ?\w.*|#+ \S .*|\*\*.*\*\*:?|To Reproduce|Expected behaviou?r|Environment|Versions"
     r"|Additional context"
 )
+_FAILURE = re.compile(r"Traceback \(|Segmentation fault|core dumped")
 _CODE = (Kind.CODE, Kind.COMMAND, Kind.BROKEN)
 
 
@@ -73,7 +74,11 @@ def _read(lines: list[Line], known: set[str], *, fenced: bool) -> list[Piece]:
                 pieces.append(Piece(code, "transcript", tuple(edits)))
         except BadInput as error:
             pieces.append(Piece(lines[prompt:], "transcript", error=error))
-    return [replace(piece, fenced=fenced) for piece in pieces]
+    fails = bool(_FAILURE.search("\n".join(rows[0 if fenced else prompt :])))
+    return [
+        replace(piece, fenced=fenced, fails=fails and (fenced or piece.origin == "transcript"))
+        for piece in pieces
+    ]
 
 
 def _unprompted(lines: list[Line], known: set[str], *, fenced: bool) -> Iterator[Piece]:
@@ -90,8 +95,7 @@ def _unprompted(lines: list[Line], known: set[str], *, fenced: bool) -> Iterator
     kinds = [part.kind for part in parts if part.kind is not Kind.COMMENT]
     if fenced and kinds and kinds[0] not in _CODE and not _IMPORT.search(join(lines)):
         parts = [part for part in parts if part.kind is Kind.COMMAND]  # a log that quotes code
-    is_report = Kind.PROSE in kinds or (bool(kinds) and kinds[0] is not Kind.CODE and not fenced)
-    is_report &= Kind.PROSE in kinds or Kind.OUTPUT in kinds or _opens_with_words(parts)
+    is_report = _is_report(parts)
     for part in parts:
         if part.kind is Kind.COMMAND:
             yield _checked(Piece(list(part.lines), "command"))
@@ -99,9 +103,14 @@ def _unprompted(lines: list[Line], known: set[str], *, fenced: bool) -> Iterator
         yield _piece(run, fenced=fenced, strict=not is_report, edits=tuple(dict.fromkeys(edits)))
 
 
-def _opens_with_words(parts: Sequence[Chunk]) -> bool:
-    first = next(part for part in parts if part.kind is not Kind.COMMENT) if parts else None
-    return first is not None and len(first.lines[0].text.split()) > 4
+def _is_report(parts: Sequence[Chunk]) -> bool:
+    """Without a sign of prose, the text is a script, and a line that is not code is a typo."""
+    said = [part for part in parts if part.kind is not Kind.COMMENT]
+    if said and said[0].kind is Kind.UNCLEAR:
+        opening = said[0].lines[0].text
+        if len(opening.split()) > 4 or opening.rstrip().endswith(":"):
+            return True
+    return any(part.kind is Kind.PROSE for part in said)
 
 
 def _runs(parts: Sequence[Chunk], *, split: bool) -> Iterator[list[Chunk]]:
