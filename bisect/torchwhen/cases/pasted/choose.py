@@ -35,9 +35,13 @@ class Piece:
     lead: str = ""  # the line of prose before it
 
     @property
+    def is_control(self) -> bool:
+        return bool(_CONTROL.search(self.lead)) and not _FAILS.search(self.lead)
+
+    @property
     def rank(self) -> int:
         """Does the report present it as the reproducer (1), or as something beside it (-1)?"""
-        if _CONTROL.search(self.lead) and not _FAILS.search(self.lead):
+        if self.is_control:
             return -1
         if _REPRODUCER.search(self.lead):
             return 1
@@ -116,6 +120,11 @@ def _programs(pieces: list[Piece]) -> list[list[Piece]]:
     running = [program for program in programs.values() if active.intersection(program)]
     if problems and not any(_TORCH.search(_source(program)) for program in running):
         raise problems[0]
+    if problems and all(piece.is_control for program in running for piece in program):
+        raise BadInput(
+            f"The only complete example ({place(running[0][0].lines)}) is said to work. "
+            "Edit it so that it shows the bug, and give it alone."
+        )
     return running or list(programs.values())
 
 

@@ -24,11 +24,14 @@ _OUTPUT = re.compile(
     r"Traceback \(|File [\"~/<]|Cell In|<ipython-|-+> |[-=~^*_]{3,}|[$] |Out ?\[|</?\w+[ >]"
     r"|[\w.]*(?:Error|Exception|Warning|Interrupt)(?::|$| {2,})|\S+:\d+: |\[(?:pip3?|conda)\]"
     r"|(?i:segmentation fault|floating point exception|bus error|illegal instruction)"
-    r"|Abort|Killed|Fatal Python|terminate called|(?:zsh|fish|bash): |\S+@\S+[:$ ]|\(\S+\) \S*[$%@]"
-    r"|(?:pip3?|conda|wget|cd|cat|export|python[\d.]*) [^=(]|Python \d|(?:py)?torch\w*==\d"
+    r"|Abort(?:ed)?\b|Killed\b|Fatal Python|terminate called|(?:zsh|fish|bash): "
+    r"|(?:\(\S+\) )?\w+@[\w.-]+(?::\S*| \S+ )[$%#]"
+    r"|(?:pip3?|conda|wget|cd|cat|export|python[\d.]*) (?![-+*/]?=|\()"
+    r"|Python \d|(?:py)?torch\w*==\d"
     r"|Collecting env|PyTorch [vV]ersion|\d+ loops?, best|CPU times:|Wall time:|[\d.]+ .?s ±"
-    r"|torch\.(?:Size\(|return_types\.)|\[torch\.|(?:[\w ]{1,40}:? )(?:tensor\(|torch\.Size\()"
-    r"|(?:[-+\[\](), ]|\d[\d.e]*+|nan|inf|True|False)++$"
+    r"|torch\.(?:Size\(|return_types\.)|\[torch\.\w+Tensor of"
+    r"|(?!(?:assert|if|while|return|print|for|with) )[\w ]{1,40}:? (?:tensor\(|torch\.Size\()"
+    r"|(?=.*\w|\[\])(?:[-+\[\](), ]|\d[\d.e]*+|nan|inf|True|False)++$"
 )
 _REPR = re.compile(r"(?:tensor|array)\(")
 _SENTENCE = re.compile(r"(?:[-*+>]+ ?|\d+[.)] )?[A-Z][\w']*+(?::| \(?[\w`]|,|[.!]?$)|[-*+] \w|cc @")
@@ -102,7 +105,7 @@ def _next(
     if text[:1] in ("", "#"):
         return Chunk(Kind.COMMENT, [line]), at + 1
     shown = _REPR.match(text) and not known & {"*", text.partition("(")[0]} and ")." not in text
-    if shown or _OUTPUT.match(text):
+    if shown or _OUTPUT.match(text) or (previous is Kind.OUTPUT and not text.strip("[](), ")):
         end = _output_end(lines, at)
         return Chunk(Kind.OUTPUT, lines[at:end]), end
     magic = bool(magics.MAGIC.match(text))
@@ -121,7 +124,8 @@ def _next(
         return Chunk(Kind.PROSE if _SENTENCE.match(text) else Kind.OUTPUT, lines[at:end]), end
     if meant and re.search(r"[=(\[:\"']|^(?:import|from|print|def|class)\b", text):
         return Chunk(Kind.BROKEN, code, line.margin), end
-    return Chunk(Kind.PROSE if _SENTENCE.match(text) else Kind.UNCLEAR, [line]), at + 1
+    end = max(at + 1, end - 1) if text[0] == "@" else at + 1  # mentions, not decorators
+    return Chunk(Kind.PROSE if _SENTENCE.match(text) else Kind.UNCLEAR, lines[at:end]), end
 
 
 def _is_wordy(text: str) -> bool:

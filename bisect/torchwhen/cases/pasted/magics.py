@@ -23,10 +23,12 @@ def expand(cell: Sequence[Line], edits: list[str]) -> list[Line]:
     done: list[Line] = []
     at, cell_timer = 0, ""
     while at < len(cell):
-        line, end, timer = cell[at], logical_end(cell, at), cell_timer
+        line, timer = cell[at], cell_timer
         if not MAGIC.match(line.text):
+            end = logical_end(cell, at)
             new = list(cell[at:end])
         elif runs := _RUNS.match(line.text):
+            end = logical_end(cell, at)
             margin, target, percent, name, code = runs.groups(default="")
             edits.append(f"took the code out of {percent}{name}")
             if name.startswith("time") and percent == "%%":

@@ -23,6 +23,8 @@ def outside_strings(lines: Sequence[Line]) -> str:
 
 
 def blocks(lines: list[Line]) -> Iterator[Block]:
+    rows = _COMMENT.sub(lambda m: "\n" * m[0].count("\n"), join(lines)).split("\n")
+    lines = [line.reading(row) for line, row in zip(lines, rows, strict=True)]
     if not _FENCE.search(outside_strings(lines)):
         yield _between(lines)
         return
@@ -36,18 +38,17 @@ def blocks(lines: list[Line]) -> Iterator[Block]:
         if token.type == "fence" and token.map:
             start, end = token.map
             yield _between(lines[done:start])
-            rows = zip(lines[start + 1 : end], token.content.split("\n")[:-1], strict=False)
+            body = zip(lines[start + 1 : end], token.content.split("\n")[:-1], strict=False)
             language = re.match(r"[\w+]*", token.info.strip(" {.").lower())
             yield Block(
-                [line.reading(text) for line, text in rows], language[0] if language else ""
+                [line.reading(text) for line, text in body], language[0] if language else ""
             )
             done = end
     yield _between(lines[done:])
 
 
 def _between(lines: list[Line]) -> Block:
-    rows = _COMMENT.sub(lambda m: "\n" * m[0].count("\n"), join(lines)).split("\n")
-    return Block([old.reading(_QUOTE.sub("", new)) for old, new in zip(lines, rows, strict=False)])
+    return Block([line.reading(_QUOTE.sub("", line.text)) for line in lines])
 
 
 def _own_lines(line: Line) -> list[Line]:

@@ -62,7 +62,8 @@ def _set_apart(piece: Piece) -> bool:
 
 def _read(lines: list[Line], known: set[str], *, fenced: bool) -> list[Piece]:
     rows = markdown.outside_strings(lines).split("\n")
-    prompt = next((i for i, row in enumerate(rows) if transcripts.PROMPT.match(row)), len(lines))
+    prompts = (i for i, row in enumerate(rows) if transcripts.PROMPT.match(row))
+    prompt = next((i for i in prompts if transcripts.PROMPT.match(lines[i].text)), len(lines))
     try:
         pieces = list(_unprompted(lines[:prompt], known, fenced=fenced))
     except BadInput as error:
@@ -108,9 +109,13 @@ def _is_report(parts: Sequence[Chunk]) -> bool:
     said = [part for part in parts if part.kind is not Kind.COMMENT]
     if said and said[0].kind is Kind.UNCLEAR:
         opening = said[0].lines[0].text
-        if len(opening.split()) > 4 or opening.rstrip().endswith(":"):
+        wordy = len(opening.split()) > 4 or opening.rstrip().endswith(":")
+        if wordy and not opening.startswith(('"', "'")):  # a damaged docstring is not prose
             return True
-    return any(part.kind is Kind.PROSE for part in said)
+    prose = [part.lines[0].text.rstrip() for part in said if part.kind is Kind.PROSE]
+    if len(prose) == 1 and said[0].kind in _CODE and said[-1].kind in _CODE:
+        return prose[0].endswith(":")  # otherwise it is a comment that lost its `#`
+    return bool(prose)
 
 
 def _runs(parts: Sequence[Chunk], *, split: bool) -> Iterator[list[Chunk]]:
@@ -150,7 +155,7 @@ def _piece(run: list[Chunk], *, fenced: bool, strict: bool, edits: tuple[str, ..
                 error = error or syntax_error(part.lines[0], "unexpected indentation")
             code += [*comments, *part.lines]
             comments, after_output = [], False
-        elif part.kind is Kind.UNCLEAR and strict and not after_output:
+        elif part.kind in (Kind.UNCLEAR, Kind.PROSE) and strict and not after_output:
             error = error or syntax_error(part.lines[0])
         elif part.kind is Kind.OUTPUT:
             after_output |= bool(re.search(r"Error\b|Traceback|^\$ python", part.lines[0].text))

@@ -61,12 +61,14 @@ def _entries(lines: Sequence[Line]) -> Iterator[tuple[list[Line], str]]:
             extra = _unprompted(rows, lines[at:end], lines[start].text[:width])
             rows, at = rows + extra, at + len(extra)
         # Some people type `>>>` before every line, the body of a loop included.
-        following = PROMPT.sub("", lines[end].text, count=1) if at == end < len(lines) else ""
+        reply = join(lines[at:end])
+        adjacent = end < len(lines) and not reply.strip()
+        following = PROMPT.sub("", lines[end].text, count=1) if adjacent else ""
         if _continues(following) and len(rows) < 200 and (held or not parse(join(dedent(rows)))):
             held = rows
             continue
         held = []
-        yield rows, join(lines[at:end])
+        yield rows, reply
 
 
 def _continues(text: str) -> bool:
