@@ -1,8 +1,65 @@
-"""Users' files as text."""
+"""Users' files as text, and text that is safe to show."""
+
+import difflib
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import BinaryIO
+
+from torchwhen.errors import BadInput
+
+MAX_INPUT_BYTES = 5_000_000
+_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e]")
+_CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+@")
 
 
-def decode(data: bytes) -> str:
+def read_file(path: Path) -> str:
+    try:
+        with path.open("rb") as stream:
+            return read_stream(stream, str(path))
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def read_stream(stream: BinaryIO, name: str) -> str:
     """Decode a file as editors and Windows shells save it."""
     from bs4.dammit import UnicodeDammit
 
-    return UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    data = stream.read(MAX_INPUT_BYTES + 1)
+    if len(data) > MAX_INPUT_BYTES:
+        raise BadInput(f"{name} is larger than the limit of {size(MAX_INPUT_BYTES)}.")
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
+    return decoded.unicode_markup or "" if data else ""
+
+
+def printable(text: str) -> str:
+    """Drop whatever a terminal would obey instead of showing."""
+    return _ESCAPES.sub("", text)
+
+
+def without_credentials(text: str) -> str:
+    return _CREDENTIALS.sub("", text)
+
+
+def suggestion(typed: str, known: Iterable[str]) -> str:
+    """A sentence that names the nearest known word, or nothing."""
+    nearest = difflib.get_close_matches(typed, list(known), n=1)
+    return f" Did you mean {nearest[0]}?" if nearest else ""
+
+
+def size(count: float) -> str:
+    for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+        if abs(count) >= scale * 0.9995:
+            return f"{count / scale:.3g} {unit}"
+    return f"{count:.0f} B"
+
+
+def duration(seconds: float) -> str:
+    for unit, scale in (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)):
+        if seconds >= scale * 0.9995:
+            return f"{seconds / scale:.3g} {unit}"
+    return f"{seconds * 1e9:.3g} ns"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,129 @@
+"""matrix.yaml: reading it, and naming a mistake by its key and line."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import yaml
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
+
+from torchwhen import shipped
+from torchwhen.errors import BadInput
+from torchwhen.releases.spec import parse_spec
+from torchwhen.text import read_file
+from torchwhen.validation import (
+    Bytes,
+    Device,
+    KeyPath,
+    RequirementText,
+    Seconds,
+    Strict,
+    first_mistake,
+)
+
+MAX_VALUES = 10_000
+MAX_DEPTH = 20
+
+
+def _matching(pattern: str, wanted: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(f"should be {wanted}")
+        return text
+
+    return AfterValidator(check)
+
+
+def _spec(value: Any) -> str:
+    text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+    try:
+        parse_spec(text)
+    except BadInput as error:
+        raise ValueError(str(error)) from None
+    return text
+
+
+def _listed(value: Any) -> Any:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+_Listed = BeforeValidator(_listed)
+_Release = Annotated[str, AfterValidator(lambda text: str(Version(text)))]
+_Python = Annotated[str, _matching(r"3\.([6-9]|[1-9]\d)", "a Python from 3.6 on, such as 3.11")]
+_Address = Annotated[str, _matching(r"auto|https?://\S+", "an http(s) address, or auto")]
+
+
+class ReleaseRequirement(Strict):
+    require: RequirementText
+    releases: Annotated[str, AfterValidator(lambda text: str(SpecifierSet(text)))] = ""
+
+
+class Config(Strict):
+    releases: Annotated[str, BeforeValidator(_spec)]
+    devices: Annotated[tuple[Device, ...], _Listed, Field(min_length=1)]
+    sources: Annotated[dict[Literal["pytorch", "pypi"], _Address], Field(min_length=1)]
+    always_listed: Annotated[tuple[_Release, ...], _Listed]
+    pythons: Annotated[tuple[_Python, ...], _Listed]
+    requirements: Annotated[tuple[ReleaseRequirement, ...], _Listed]
+    timeout: Seconds
+    memory: Bytes
+    cache_size: Bytes
+
+    def requirements_for(self, release: Version) -> tuple[str, ...]:
+        base = Version(release.base_version)
+        return tuple(r.require for r in self.requirements if base in SpecifierSet(r.releases))
+
+
+def load_config(path: Path | None = None) -> Config:
+    """The shipped defaults under the user's file: `path`, or else ./matrix.yaml if there is one."""
+    if path is None:
+        path = Path("matrix.yaml") if Path("matrix.yaml").is_file() else shipped.CONFIG
+    defaults, _ = _read(shipped.CONFIG)
+    values, lines = _read(path)
+    try:
+        return Config.model_validate(defaults | values)
+    except ValidationError as error:
+        key, message = first_mistake(error, Config, ReleaseRequirement)
+        line = next(lines[key[:n]] for n in range(len(key), -1, -1) if key[:n] in lines)
+        raise BadInput(f"{path}, line {line}: {message}") from None
+
+
+def _read(path: Path) -> tuple[dict[str, Any], dict[KeyPath, int]]:
+    """The file's values and each one's line. Scalars stay text, so that 1.10 is not 1.1."""
+    lines: dict[KeyPath, int] = {(): 1}
+
+    def convert(node: yaml.Node, key: KeyPath) -> Any:
+        line = lines.setdefault(key, node.start_mark.line + 1)
+        if len(lines) > MAX_VALUES or len(key) > MAX_DEPTH:
+            raise too_large
+        if isinstance(node, yaml.ScalarNode):
+            return node.value.strip()
+        if isinstance(node, yaml.SequenceNode):
+            return [convert(item, (*key, index)) for index, item in enumerate(node.value)]
+        mapping = {}
+        for name_node, value in node.value:
+            name, line = str(name_node.value).strip(), name_node.start_mark.line + 1
+            if name in mapping:
+                raise BadInput(f"{path}, line {line}: {name} is set twice.")
+            lines[(*key, name)] = line
+            mapping[name] = convert(value, (*key, name))
+        return mapping
+
+    too_large = BadInput(f"{path} has over {MAX_VALUES} values or {MAX_DEPTH} levels.")
+    text = read_file(path).replace("\xa0", " ").removesuffix("\x1a")
+    try:
+        root = yaml.compose(re.sub(r"(?<=\S)[ \t]*\t[ \t]*", " ", text), yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        begun = f" ({error.context} from line {m.line + 1})" if (m := error.context_mark) else ""
+        raise BadInput(f"{path}, line {line}: not valid YAML: {error.problem}{begun}.") from None
+    except yaml.YAMLError as error:
+        raise BadInput(f"{path} is not valid YAML: {str(error).splitlines()[0]}.") from None
+    except RecursionError:
+        raise too_large from None
+    values = (convert(root, ()) if root else None) or {}
+    if not isinstance(values, dict):
+        raise BadInput(f"{path}, line {lines[()]}: expected keys, such as `releases: minors`.")
+    return values, lines

@@ -1,0 +1,184 @@
+"""Layers on disk: built once under a lock, whole or absent, and capped in size."""
+
+import fcntl
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from torchwhen.files import read_json, write_json
+
+Facts = dict[str, Any]
+Builder = Callable[[Path], Facts]
+
+_MANIFEST = "layer.json"
+
+
+@dataclass(frozen=True)
+class Layer:
+    """A folder of installed packages. Environments share layers and never change them."""
+
+    folder: Path
+    disk_bytes: int
+    seal: str
+    facts: Facts
+
+    @property
+    def files(self) -> Path:
+        return self.folder / "site-packages"
+
+    def intact(self) -> bool:
+        return _survey(self.files)[0] == self.seal
+
+
+class LayerCache:
+    def __init__(self, root: Path, cap_bytes: int | None = None) -> None:
+        self._root = root
+        self._cap_bytes = cap_bytes
+        for name in ("layers", "locks", "work"):
+            (root / name).mkdir(parents=True, exist_ok=True)
+
+    @contextmanager
+    def use(self, name: str, build: Builder, room_bytes: int = 0) -> Iterator[Layer]:
+        """The layer, built if need be, and safe from eviction until the block ends."""
+        with self._locked(f"{name}.use", fcntl.LOCK_SH):
+            layer = self._load(name) or self._build(name, build, room_bytes)
+            os.utime(layer.folder)
+            yield layer
+
+    def exclusively(self, name: str) -> AbstractContextManager[None]:
+        """Keep other threads and processes from making or removing the same thing."""
+        return self._locked(f"{name}.build", fcntl.LOCK_EX)
+
+    def has(self, name: str) -> bool:
+        return self._load(name) is not None
+
+    def layers(self) -> list[Layer]:
+        """Least recently used first."""
+        dated = []
+        for folder in (self._root / "layers").iterdir():
+            try:
+                dated.append((folder.stat().st_mtime, folder.name))
+            except FileNotFoundError:
+                continue
+        return [layer for _, name in sorted(dated) if (layer := self._load(name))]
+
+    def cap_bytes(self) -> int | None:
+        """The configured size, or half of the disk that would be free without the cache."""
+        if self._cap_bytes is None:
+            return None
+        held = sum(layer.disk_bytes for layer in self.layers())
+        return min(self._cap_bytes, (shutil.disk_usage(self._root).free + held) // 2)
+
+    def discard(self, layer: Layer) -> None:
+        """Remove a damaged layer, even if it is in use."""
+        with self.exclusively(layer.folder.name):
+            if (current := self._load(layer.folder.name)) and not current.intact():
+                self._remove(layer.folder)
+
+    def shrink_to(self, wanted_bytes: int) -> int:
+        """Evict layers that are not in use, oldest use first. Returns the bytes freed."""
+        layers = self.layers()
+        excess, freed = sum(layer.disk_bytes for layer in layers) - wanted_bytes, 0
+        for layer in layers:
+            if freed >= excess:
+                break
+            try:
+                with self._locked(f"{layer.folder.name}.use", fcntl.LOCK_EX | fcntl.LOCK_NB):
+                    self._remove(layer.folder)
+                freed += layer.disk_bytes
+            except BlockingIOError:
+                continue
+        return freed
+
+    @contextmanager
+    def work_folder(self) -> Iterator[Path]:
+        """A temporary folder beside the layers. A later run sweeps it if this one is killed."""
+        with ExitStack() as held:
+            with self._locked("sweep", fcntl.LOCK_SH):
+                made = tempfile.TemporaryDirectory(dir=self._root / "work", ignore_cleanup_errors=True)
+                held.enter_context(_flocked(os.open(made.name, os.O_RDONLY), fcntl.LOCK_EX))
+            yield Path(held.enter_context(made))
+
+    def sweep(self) -> None:
+        """Delete the work folders of runs that were killed."""
+        with self._locked("sweep", fcntl.LOCK_EX):
+            for folder in (self._root / "work").iterdir():
+                try:
+                    with _flocked(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB):
+                        shutil.rmtree(folder, ignore_errors=True)
+                except (BlockingIOError, FileNotFoundError):
+                    continue
+
+    def _build(self, name: str, build: Builder, room_bytes: int) -> Layer:
+        with self.exclusively(name):
+            if layer := self._load(name):
+                return layer
+            self._make_room(room_bytes)
+            folder = self._root / "layers" / name
+            with self.work_folder() as work:
+                files = work / "layer" / "site-packages"
+                files.mkdir(parents=True)
+                facts = build(files)
+                seal, disk_bytes = _survey(files, count_bytecode=True)
+                manifest = {"disk_bytes": disk_bytes, "seal": seal, "facts": facts}
+                write_json(files.parent / _MANIFEST, manifest)
+                self._remove(folder)
+                files.parent.rename(folder)
+            self._make_room(0)
+            return Layer(folder, disk_bytes, seal, facts)
+
+    def _make_room(self, room_bytes: int) -> None:
+        if (cap := self.cap_bytes()) is not None:
+            self.shrink_to(cap - room_bytes)
+
+    def _load(self, name: str) -> Layer | None:
+        folder = self._root / "layers" / name
+        manifest = read_json(folder / _MANIFEST)
+        return Layer(folder, **manifest) if manifest else None
+
+    def _remove(self, folder: Path) -> None:
+        if folder.exists():
+            with self.work_folder() as bin_folder:
+                folder.rename(bin_folder / "evicted")
+
+    @contextmanager
+    def _locked(self, name: str, mode: int) -> Iterator[None]:
+        with _flocked(os.open(self._root / "locks" / name, os.O_CREAT | os.O_RDWR, 0o666), mode):
+            yield
+
+
+@contextmanager
+def _flocked(descriptor: int, mode: int) -> Iterator[None]:
+    # flock has shared locks, and the kernel drops them when their holder is killed.
+    try:
+        fcntl.flock(descriptor, mode)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def _survey(root: Path, *, count_bytecode: bool = False) -> tuple[str, int]:
+    """A seal that any edit breaks, and the size on disk. Python may add bytecode freely."""
+    seal, disk_bytes = hashlib.sha256(), 0
+    prefix, pending = len(str(root)), [str(root)]
+    try:
+        while pending:
+            for entry in sorted(os.scandir(pending.pop()), key=lambda entry: entry.name):
+                if entry.name == "__pycache__" and not count_bytecode:
+                    continue
+                stat = entry.stat(follow_symlinks=False)
+                disk_bytes += stat.st_blocks * 512
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(entry.path)
+                elif "/__pycache__/" not in entry.path[prefix:]:
+                    line = f"{entry.path[prefix:]} {stat.st_size} {int(stat.st_mtime)}\n"
+                    seal.update(os.fsencode(line))
+    except FileNotFoundError:
+        return "", disk_bytes
+    return seal.hexdigest(), disk_bytes

@@ -1,0 +1,48 @@
+"""Pythons from conda-forge, installed from the committed locks with no conda on the machine."""
+
+import asyncio
+import platform
+import sys
+from pathlib import Path
+
+from torchwhen import shipped
+from torchwhen.errors import Unavailable
+from torchwhen.releases import mirrors
+from torchwhen.releases.release import Python, python_name
+
+CHANNEL_PLACEHOLDER = "${CONDA_FORGE}"
+
+
+def lock_for(python: Python) -> Path | None:
+    path = shipped.LOCKS / f"python-{python_name(python)}.lock"
+    on_locked_platform = (sys.platform, platform.machine()) == ("linux", "x86_64")
+    return path if on_locked_platform and path.exists() else None
+
+
+def install(lock: Path, staging: Path, final: Path) -> None:
+    """Install into `staging` what will work once it is renamed to `final`."""
+    import rattler
+
+    channel, records = mirrors.conda_forge(), []
+    for line in lock.read_text().splitlines():
+        if line.startswith(CHANNEL_PLACEHOLDER):
+            address, sha256 = line.replace(CHANNEL_PLACEHOLDER, channel).split("#sha256:")
+            subdir, filename = address.split("/")[-2:]
+            stem = filename.removesuffix(".conda").removesuffix(".tar.bz2")
+            name, version, build = stem.rsplit("-", 2)
+            package = rattler.PackageRecord(
+                name, version, rattler.BuildString(build), 0, subdir, sha256=bytes.fromhex(sha256)
+            )
+            records.append(rattler.RepoDataRecord(package, filename, address, channel))
+    try:
+        asyncio.run(
+            rattler.install(
+                records,
+                staging,
+                cache_dir=staging.with_name("packages"),
+                alternative_target_prefix=final,
+                show_progress=False,
+            )
+        )
+    except Exception as error:  # rattler's errors share no base class
+        raise Unavailable(str(error).splitlines()[0].replace(channel, "conda-forge")) from None

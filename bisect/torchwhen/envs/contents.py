@@ -1,0 +1,36 @@
+"""What a slim build leaves out."""
+
+import re
+from pathlib import PurePosixPath
+
+_GPU_LIBRARY = re.compile(
+    r"lib(torch_(cuda|nvshmem)|caffe2_(gpu|nvrtc|detectron_ops_gpu)|thnvrtc|nvfuser"
+    r"|nv(rtc|JitLink|shmem|ToolsExt|perf)|nccl|cu(da\.|blas|dnn|fft|file|pti|rand|solver|sparse))"
+)
+_UNUSED_FILE = re.compile(
+    r"torch/(test/|(lib/)?include/|bin/(?!torch_shm_manager))|caffe2/python/.*\.so$|.*\.a$"
+    r"|nvfuser/.*\.so$|torch/_nccl_ep\."
+)
+# Until 1.3, torch parses these while it is imported.
+_READ_AT_IMPORT = re.compile(r".*/TH(CU)?NN\.h$")
+
+
+def is_gpu_package(name: str) -> bool:
+    return name.startswith(("nvidia-", "cuda-")) or name in ("triton", "pytorch-triton")
+
+
+def is_cuda_runtime(package: str) -> bool:
+    """The one GPU package that stays: libc10_cuda asks it how many devices there are."""
+    return package.startswith("nvidia-cuda-runtime")
+
+
+def is_gpu_library(name: str) -> bool:
+    return bool(_GPU_LIBRARY.match(name))
+
+
+def is_kept(member: str) -> bool:
+    name = PurePosixPath(member).name
+    # NVTX is tiny, and profiling ranges call it on any device.
+    if _READ_AT_IMPORT.match(member) or name.startswith("libnvToolsExt"):
+        return True
+    return not (_UNUSED_FILE.match(member) or (".so" in name and is_gpu_library(name)))

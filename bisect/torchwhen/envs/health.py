@@ -1,0 +1,42 @@
+"""Prove that a new environment works before any script is blamed for it."""
+
+import subprocess
+
+from torchwhen import interrupt
+from torchwhen.envs.venv import Venv
+
+IMPORTS = "import torch"
+# Stand-ins are armed by now, so this also shows that everyday CPU work needs none of them.
+COMPUTES = """
+import torch
+assert not torch.cuda.is_available()
+torch.manual_seed(0)
+layer = torch.nn.Linear(2, 2)
+layer(torch.autograd.Variable(torch.ones(2, 2))).sum().backward()
+"""
+LAUNCHES_ON_GPU = "import torch; assert (torch.ones(2).cuda() * 2).cpu().tolist() == [2, 2]"
+_PATIENCE_SECONDS = 900  # an old build compiles its GPU code for a new GPU at first use
+
+
+def problem_with(venv: Venv, code: str, variables: dict[str, str]) -> str | None:
+    try:
+        done = subprocess.run(
+            [venv.python, "-c", code],
+            env=venv.variables | variables,
+            cwd=venv.marks.parent,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_PATIENCE_SECONDS,
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        return "it did not finish"
+    if reached := venv.reached_for():
+        return f"it needs {reached}"
+    if done.returncode:
+        interrupt.check()
+        errors = [line for line in done.stderr.splitlines() if "Error" in line]
+        return errors[-1][:300] if errors else f"exit status {done.returncode}"
+    return None

@@ -1,0 +1,76 @@
+"""On a slim build, end any process that reaches for what was left out, and leave a mark."""
+
+import functools
+import os
+from types import ModuleType
+from typing import Any, Callable, Optional
+
+from .imports import after_import, on_lookup
+
+# These need the GPU libraries or the headers, yet can fail or mislead before any stand-in is called.
+_GATEWAYS = {
+    "torch.cuda": ("_lazy_init",),
+    "torch.__config__": ("show",),
+    "torch.backends.cudnn": ("version",),
+    "torch.utils.cpp_extension": ("include_paths",),
+}
+_LEFT_OUT_PACKAGES = ("triton", "nvidia", "cuda")
+
+# The same path as in standin.c.
+_MARK = os.path.join(os.environ.get("TORCHWHEN_MARKS", ""), str(os.getpid()))
+
+
+def install() -> None:
+    for module_name, functions in _GATEWAYS.items():
+        for function in functions:
+            after_import(module_name, functools.partial(_guard, function))
+    after_import("torch.library", _excuse_missing_cuda_kernels)
+    after_import("torch", lambda _: open(_MARK, "a").close())
+    on_lookup(_check_package)
+
+
+def _armed() -> bool:
+    return os.path.exists(_MARK)
+
+
+def _leave_mark(what: str) -> None:
+    with open(_MARK, "a") as mark:
+        mark.write(what)
+    os._exit(70)
+
+
+def _guard(name: str, module: ModuleType) -> None:
+    original: Optional[Callable[..., Any]] = getattr(module, name, None)
+    if original is None:
+        return
+
+    @functools.wraps(original)
+    def guarded(*args: Any, **kwargs: Any) -> Any:
+        if _armed():
+            _leave_mark(module.__name__ + "." + name)
+        return original(*args, **kwargs)
+
+    setattr(module, name, guarded)
+
+
+def _check_package(name: str, asker: str) -> None:
+    # torch looks for these itself whenever it builds an optimizer, and uses them only on a GPU.
+    if name in _LEFT_OUT_PACKAGES and "/site-packages/torch/" not in asker:
+        _leave_mark("import " + name)
+
+
+def _excuse_missing_cuda_kernels(library: Any) -> None:
+    """From 2.16, import wraps some CUDA kernels and fails if they are not registered."""
+    original = getattr(library, "get_kernel", None)
+    if original is None:
+        return
+
+    @functools.wraps(original)
+    def get_kernel(op: Any, dispatch_key: Any) -> Any:
+        if "CUDA" not in str(dispatch_key):
+            return original(op, dispatch_key)
+        if _armed():
+            _leave_mark("torch.library.get_kernel")
+        return None
+
+    library.get_kernel = get_kernel

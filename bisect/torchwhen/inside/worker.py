@@ -1,0 +1,114 @@
+"""Run one script as plain `python` would, and tell the host how it went."""
+
+import faulthandler
+import json
+import os
+import signal
+import sys
+import time
+import traceback
+from types import ModuleType
+from typing import Any, Dict
+
+from . import events, kernel
+from .events import emit
+from .imports import after_import, before_import
+
+_keep_alive = []
+
+
+def main() -> None:
+    with open(os.path.join(events.FOLDER, "job.json")) as file:
+        job = json.load(file)
+    stacks = open(os.path.join(events.FOLDER, "stacks"), "a")  # noqa: SIM115 - used at a crash
+    faulthandler.enable(stacks)
+    faulthandler.register(signal.SIGUSR2, stacks)  # the supervisor asks where a hang is
+    _keep_alive.extend([stacks, sys.modules["__main__"]])
+    clock = _Clock(job)
+    emit("started")
+    try:
+        namespace = _run_script(job)
+        sample = clock.sample()
+        if job["kernel"]:
+            sample = kernel.measure(namespace["kernel"], namespace.get("verify"), job["leak"])
+        emit("measured", **sample)
+    except SystemExit as stop:
+        if not stop.code and not job["kernel"]:
+            emit("measured", **clock.sample())
+        raise
+    except BaseException as error:
+        _report(error)
+        sys.exit(1)
+    finally:
+        emit("finished", loaded=sorted(name for name in list(sys.modules) if "." not in name))
+
+
+def _run_script(job: Dict[str, Any]) -> Dict[str, Any]:
+    module = ModuleType(job["module"])
+    module.__file__ = job["path"]
+    sys.modules["__main__"] = sys.modules[job["module"]] = module
+    sys.argv = [job["path"]] + job["args"]
+    sys.path[0] = job["folder"]
+    try:
+        with open(job["path"], "rb") as file:
+            code = compile(file.read(), job["path"], "exec")
+    except SyntaxError as error:
+        emit("cannot-run", reason="Python {}.{} cannot parse line {}: {}".format(
+            sys.version_info[0], sys.version_info[1], error.lineno, error.msg))
+        raise
+    exec(code, module.__dict__)
+    return module.__dict__
+
+
+class _Clock:
+    """Checks the torch that gets imported, and times the script without that import."""
+
+    def __init__(self, job: Dict[str, Any]) -> None:
+        self._job = job
+        self._started = self._import_started = time.perf_counter()
+        self._resident = kernel.resident("VmRSS")
+        before_import("torch", self._importing)
+        after_import("torch", self._imported)
+
+    def _importing(self, torch: ModuleType) -> None:
+        if not os.path.realpath(torch.__file__ or "").startswith(self._job["torch_folder"]):
+            emit("cannot-run", reason="`import torch` found {} instead".format(torch.__file__))
+            os._exit(1)
+        self._import_started = time.perf_counter()
+        emit("importing")
+
+    def _imported(self, torch: ModuleType) -> None:
+        build = getattr(torch, "version", None)
+        emit(
+            "imported",
+            version=str(getattr(torch, "__version__", "")),
+            cuda=getattr(build, "cuda", None),
+            commit=getattr(build, "git_version", None),
+        )
+        if self._job["measured"]:
+            self._resident = kernel.restart_peak()
+        self._started += time.perf_counter() - self._import_started
+
+    def sample(self) -> Dict[str, Any]:
+        seconds, peak = kernel.now() - self._started, kernel.resident("VmHWM")
+        added = peak - self._resident if peak and self._resident else None
+        return {"seconds": seconds, "peak_bytes": added, "leak_bytes": None}
+
+
+def _report(error: BaseException) -> None:
+    below = error.__traceback__
+    while below and below.tb_frame.f_globals.get("__package__") == __package__:
+        below = below.tb_next
+    try:
+        message = str(error)
+    except Exception:
+        message = ""
+    emit(
+        "raised",
+        type=type(error).__name__,
+        assertion=isinstance(error, AssertionError),
+        message=message[:4000],
+        frames=[(f.f_code.co_filename, n, f.f_code.co_name) for f, n in traceback.walk_tb(below)],
+        stack="".join(traceback.format_exception(type(error), error, below))[-8000:],
+    )
+    sys.excepthook(type(error), error.with_traceback(below), below)

@@ -1,0 +1,95 @@
+"""A release, and the wheels that it comes as."""
+
+import functools
+import re
+from dataclasses import dataclass
+
+from packaging import tags
+from packaging.utils import parse_wheel_filename
+from packaging.version import InvalidVersion, Version
+
+Python = tuple[int, int]
+OLDEST_PYTHON: Python = (3, 6)
+_PYTHONS = [(3, minor) for minor in range(OLDEST_PYTHON[1], 20)]
+
+
+@dataclass(frozen=True)
+class Build:
+    """One wheel of a release."""
+
+    source: str
+    filename: str
+    url: str
+    sha256: str | None
+    variant: str | None = None  # the folder on PyTorch's index: cpu, cu118
+
+    @property
+    def release(self) -> Version:
+        return release_of(parse_wheel_filename(self.filename)[1])
+
+    @property
+    def identity(self) -> tuple[str | None, ...]:
+        """The same behind every mirror. Old CPU and CUDA wheels differ only by their folder."""
+        return (self.filename, self.variant, self.sha256)
+
+    @property
+    def pythons(self) -> list[Python]:
+        """The Pythons that can install it on this host."""
+        wheel_tags = parse_wheel_filename(self.filename)[3]
+        return [python for python in _PYTHONS if not wheel_tags.isdisjoint(_host_tags(python))]
+
+
+@dataclass(frozen=True)
+class Release:
+    version: Version
+    builds: tuple[Build, ...]  # best first
+    absence: str = ""  # why there are none
+
+    def __str__(self) -> str:
+        return str(self.version)
+
+    @functools.cached_property
+    def pythons(self) -> list[Python]:
+        return sorted({python for build in self.builds for python in build.pythons})
+
+    def build_for(self, python: Python) -> Build:
+        return next(build for build in self.builds if python in build.pythons)
+
+
+def release_of(version: Version) -> Version:
+    """1.0.1.post2 and 1.0.1+cpu are builds of 1.0.1, and 1.13 is 1.13.0."""
+    numbers = ".".join(map(str, (*version.release, 0, 0)[:3]))
+    pre = "".join(map(str, version.pre or ()))
+    return Version(numbers + pre + ("" if version.dev is None else f".dev{version.dev}"))
+
+
+def parse_release(text: str) -> Version | None:
+    """A release as people write it: v1.13, 2.1.1+cpu, torch==2.0.1, PyTorch 1.4."""
+    bare = re.sub(r"(?i)^(py)?torch[\s=-]*", "", text.strip())
+    try:
+        return release_of(Version(bare))
+    except InvalidVersion:
+        return None
+
+
+def python_name(python: Python) -> str:
+    return f"{python[0]}.{python[1]}"
+
+
+def parse_python(text: str) -> Python:
+    major, minor = text.split(".")[:2]
+    return int(major), int(minor)
+
+
+@functools.cache
+def _host_tags(python: Python) -> frozenset[tags.Tag]:
+    name = f"cp{python[0]}{python[1]}"
+    abi = f"{name}m" if python < (3, 8) else name
+    platforms = _host_platforms()
+    exact = {tags.Tag(name, kind, platform) for kind in (abi, "none") for platform in platforms}
+    return frozenset(exact | {tags.Tag("py3", "none", p) for p in (*platforms, "any")})
+
+
+@functools.cache
+def _host_platforms() -> tuple[str, ...]:
+    return tuple(tags.platform_tags())
