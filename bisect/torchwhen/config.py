@@ -12,10 +12,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from torchwhen import shipped
 from torchwhen.errors import BadInput
 from torchwhen.releases.spec import parse_spec
+from torchwhen.results import Device
 from torchwhen.text import read_file
 from torchwhen.validation import (
     Bytes,
-    Device,
     KeyPath,
     RequirementText,
     Seconds,

@@ -1,6 +1,6 @@
 """What matrix.yaml and a case's metadata share: strict models, and their errors in plain words."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 from packaging.requirements import Requirement
 from pydantic import AfterValidator, BaseModel, ByteSize, ConfigDict, Field, ValidationError
@@ -20,7 +20,6 @@ def checked_requirement(text: str) -> str:
     return text
 
 
-Device = Literal["cpu", "cuda"]
 RequirementText = Annotated[str, AfterValidator(checked_requirement)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 

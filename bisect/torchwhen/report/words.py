@@ -1,0 +1,71 @@
+"""Results as phrases, the same in every kind of report. They are plain text, not yet escaped."""
+
+from collections.abc import Sequence
+
+from torchwhen.results import Cell, Change, Finding, Metric, Step
+from torchwhen.text import duration, size
+
+_HEADLINES = {
+    "introduced": "Introduced between {before} and {after}",
+    "fixed": "Fixed between {before} and {after}",
+    "first-seen": "First seen in {after}; {before} could not run the script",
+    "changed": "Changed between {before} and {after}",
+    "slower": "Slower between {before} and {after}",
+    "faster": "Faster between {before} and {after}",
+    "grew": "Grew between {before} and {after}",
+    "shrank": "Shrank between {before} and {after}",
+    "drift": "Drifted from {before} to {after}, with no single step",
+}
+
+
+def subject(item: Cell | Finding) -> str:
+    return f"{item.case} [{item.variant}]" if item.variant else item.case
+
+
+def amount(value: float, metric: Metric) -> str:
+    if metric == "time":
+        return duration(value)
+    return size(value) + (" a call" if metric == "leak" else "")
+
+
+def headline(change: Change, metric: Metric) -> str:
+    text = _HEADLINES[change.kind].format(before=change.before, after=change.after)
+    if change.step:
+        return f"{text}: {_step(change.step, metric)}."
+    if change.confidence is not None:
+        # Rounded down, so that it never reads as certainty.
+        return f"{text} (confidence {min(int(change.confidence * 1000), 999) / 10:g}%)."
+    return f"{text}."
+
+
+def caveats(change: Change) -> list[str]:
+    lines = []
+    if change.untested:
+        lines.append(f"Between them, {', '.join(change.untested)} could not be judged.")
+    if change.shared:
+        lines.append(f"It holds with both sides on {change.shared}.")
+    if change.rivals:
+        lines.append(f"Rival cause, not ruled out: {'; '.join(change.rivals)}.")
+    return lines
+
+
+def tally(cell: Cell) -> str:
+    """The outcome, with how often it was seen."""
+    return f"{cell.outcome} {cell.matching} of {cell.attempts}" if cell.attempts else cell.outcome
+
+
+def ranges(chosen: Sequence[str], ordered: Sequence[str]) -> str:
+    """Releases in few words: neighbours in `ordered` are folded into `1.2.0 to 1.5.1`."""
+    wanted = set(chosen)
+    runs: list[list[str]] = [[]]
+    for release in ordered:
+        if release in wanted:
+            runs[-1].append(release)
+        elif runs[-1]:
+            runs.append([])
+    return ", ".join(f"{r[0]} to {r[-1]}" if len(r) > 2 else ", ".join(r) for r in runs if r)
+
+
+def _step(step: Step, metric: Metric) -> str:
+    values = f"{amount(step.before_value, metric)} to {amount(step.after_value, metric)}"
+    return f"{values}, {step.ratio:.3g}x (95% interval {step.low:.3g} to {step.high:.3g})"

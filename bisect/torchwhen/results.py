@@ -1,0 +1,151 @@
+"""What the commands print and the Python API returns. These models are the JSON format."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+SCHEMA_VERSION = 1
+
+Device = Literal["cpu", "cuda"]
+Outcome = Literal[
+    "pass", "crash", "wrong", "error", "timeout", "oom", "unsupported", "unavailable"
+]
+Metric = Literal["outcome", "output", "time", "memory", "leak"]
+Status = Literal["found", "no-change", "inconclusive"]
+ChangeKind = Literal[
+    "introduced", "fixed", "first-seen", "changed", "slower", "faster", "grew", "shrank", "drift"
+]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+
+class Setup(Record):
+    """What a cell ran on."""
+
+    build: Literal["slim", "whole"]
+    whole_because: str = ""  # why a slim build would not do
+    wheel: str
+    source: str
+    cuda: str | None = None  # the CUDA that torch was built with
+    commit: str | None = None
+    python: str
+    dependencies: dict[str, str]
+    runner: str = "local"
+    host: str  # the hardware, never the host's name
+
+
+class Sample(Record):
+    """One process's measurement of a kernel, or of a bare script without `import torch`."""
+
+    seconds: float
+    peak_bytes: float | None = None
+    leak_bytes: float | None = None
+
+    def value(self, metric: Metric) -> float | None:
+        return {"time": self.seconds, "memory": self.peak_bytes, "leak": self.leak_bytes}[metric]
+
+
+class Cell(Record):
+    """A case on one release and device. It has `outcome` in `matching` of `attempts` runs."""
+
+    case: str
+    variant: str | None = None
+    release: str
+    device: Device
+    outcome: Outcome
+    detail: str = ""
+    attempts: int = 0
+    matching: int = 0
+    date: str | None = None
+    setup: Setup | None = None
+    samples: tuple[Sample, ...] = ()
+    stack: str = ""
+    stdout: str = ""
+    stderr: str = ""
+
+
+class Step(Record):
+    """After over before, with its 95% interval. The values are seconds or bytes."""
+
+    ratio: float
+    low: float
+    high: float
+    before_value: float
+    after_value: float
+
+
+class Change(Record):
+    kind: ChangeKind
+    before: str
+    after: str
+    untested: tuple[str, ...] = ()
+    confidence: float | None = None
+    step: Step | None = None
+    diff: str = ""
+    shared: str = ""  # the shared Python and packages on which both sides ran again
+    rivals: tuple[str, ...] = ()  # what else differs between the sides, and could be the cause
+    compare: str = ""  # the upstream commits between the two
+
+
+class Finding(Record):
+    """The answer for one case, variant, device and metric."""
+
+    case: str
+    variant: str | None = None
+    device: Device
+    metric: Metric
+    status: Status
+    summary: str
+    failure: str = ""  # the one that was followed
+    changes: tuple[Change, ...] = ()
+    notes: tuple[str, ...] = ()
+    not_run: tuple[str, ...] = ()
+    command: str = ""
+
+
+class CaseInfo(Record):
+    name: str
+    title: str = ""
+    link: str = ""
+    reported: str = ""  # what the bug report claims; never a measurement
+    kernel: bool = False
+    variants: dict[str, str] = {}  # name, and what it is for
+
+
+class Verdict(Finding):
+    """What `bisect` answers."""
+
+    schema_version: int = SCHEMA_VERSION
+    date: str  # of the latest attempt, which is earlier than today in a replay
+    about: CaseInfo
+    script: str = ""
+    edits: tuple[str, ...] = ()  # what was done to pasted text to get the script
+    stack: str = ""
+    backtrace: str = ""
+    cells: tuple[Cell, ...] = ()
+
+    def __str__(self) -> str:
+        from torchwhen.report.terminal import verdict_text
+
+        return verdict_text(self)
+
+
+class Matrix(Record):
+    """What `matrix` answers. A case, release and device with no cell did not run."""
+
+    schema_version: int = SCHEMA_VERSION
+    date: str
+    host: str
+    releases: tuple[str, ...]  # those that were asked for; bisecting adds cells between them
+    devices: tuple[Device, ...]
+    cases: tuple[CaseInfo, ...]
+    findings: tuple[Finding, ...]
+    notes: tuple[str, ...] = ()
+    cells: tuple[Cell, ...]
+
+    def __str__(self) -> str:
+        from torchwhen.report.terminal import matrix_text
+
+        return matrix_text(self)
