@@ -1,0 +1,100 @@
+"""A matrix's reports in a folder, and its data read back."""
+
+import contextlib
+import json
+import math
+import uuid
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from torchwhen.errors import BadInput
+from torchwhen.results import SCHEMA_VERSION, Matrix
+from torchwhen.validation import first_mistake
+
+MARKDOWN, HTML, DATA = "matrix.md", "matrix.html", "matrix.json"
+
+
+def publish(matrix: Matrix, folder: Path) -> list[Path]:
+    """Write the Markdown, the HTML and the data, whose paths it returns, and the plots."""
+    files = _render(matrix)
+    for name, text in files.items():
+        path = folder / name
+        try:
+            _write(path, text)
+        except OSError as error:
+            blocker = next((p for p in path.parents if _is_file(p)), None)
+            cause = f"{blocker} is a file, not a folder" if blocker else error.strerror
+            raise BadInput(f"Cannot write {path}: {cause}.") from None
+    return [folder / name for name in (MARKDOWN, HTML, DATA)]
+
+
+def load(path: Path) -> Matrix:
+    """Read matrix.json, or the folder that holds it."""
+    again = "Run `torchwhen matrix` to write it"
+    try:
+        path = path / DATA if path.is_dir() else path
+        data = json.loads(path.read_bytes())
+    except FileNotFoundError:
+        raise BadInput(f"{path} does not exist. {again}.") from None
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{path} is damaged, or is not JSON: {error}. {again} again.") from None
+    if not isinstance(data, dict):
+        raise BadInput(f"{path} is not a matrix's data: it holds no JSON object.")
+    version = data.get("schema_version")
+    if isinstance(version, int) and version > SCHEMA_VERSION:
+        raise BadInput(
+            f"{path} has schema version {version}, and this torchwhen reads up to "
+            f"{SCHEMA_VERSION}. Upgrade torchwhen."
+        )
+    try:
+        return Matrix.model_validate(data)
+    except ValidationError as error:
+        mistake = first_mistake(error)[1]
+        raise BadInput(f"{path} is damaged, or is not a matrix's data: {mistake}") from None
+
+
+def _render(matrix: Matrix) -> dict[str, str]:
+    """Each file's text, in the order of writing: a page comes after the plots that it links to."""
+    from torchwhen.report import grid, html, markdown, measures
+
+    plots: dict[str, str] = {}
+    for kernel in measures.kernels(matrix, grid.grids(matrix)):
+        from torchwhen.report.plots import plot_svg
+
+        plots |= {kernel.plot_path(metric): plot_svg(kernel, metric) for metric in kernel.metrics}
+    return {
+        # pydantic's own JSON refuses lone surrogates, and turns infinity into an unreadable null.
+        DATA: json.dumps(_finite(matrix.model_dump()), indent=1) + "\n",
+        **plots,
+        MARKDOWN: markdown.matrix_markdown(matrix),
+        HTML: html.matrix_html(matrix, plots),
+    }
+
+
+def _finite(value: object) -> object:
+    """JSON has no infinity or NaN. As strings, pydantic reads them back."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [_finite(item) for item in value]
+    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # Not tempfile, whose files only their owner can read.
+    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    try:
+        partial.write_bytes(text.encode())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _is_file(path: Path) -> bool:
+    with contextlib.suppress(OSError):
+        return path.is_file()
+    return False
