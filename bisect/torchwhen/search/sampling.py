@@ -39,6 +39,7 @@ class Sampler:
         self._floor = max(floor, _TINY)
         self._deviations: list[float] = []
         self._spread = spread([])
+        self._backwards = False
         self.runs_left = budget
         self.measured: set[int] = set()
         self.unmeasurable: set[int] = set()
@@ -73,10 +74,9 @@ class Sampler:
         """Run each release once and pair up neighbours. False if the budget does not allow it."""
         if len(releases) > self.runs_left:
             return False
-        gaps = list(pairwise(releases))
         # Successive rounds go in opposite directions, so the effect of running first cancels.
-        backwards = bool(gaps) and len(self.explored[gaps[0]]) % 2 == 1
-        order = releases[::-1] if backwards else releases
+        order = releases[::-1] if self._backwards else releases
+        self._backwards = not self._backwards
         values = dict(zip(order, self._run(order), strict=True))
         ran = [(i, value) for i in releases if (value := values[i]) is not None]
         couples = list(pairwise(ran))
@@ -87,21 +87,19 @@ class Sampler:
         self._spread = spread(self._deviations)
         return True
 
-    def extend(self, pairs: Pairs, older: int, newer: int) -> bool:
-        """Add two pairs, run as ABBA, to `pairs` alone. False if that cannot be done."""
-        if self.runs_left < 4 or self.unmeasurable & {older, newer}:
-            return False
-        a, b, c, d = self._run([older, newer, newer, older])
-        if a is None or b is None or c is None or d is None:
-            return False
-        self._add(pairs, a, b)
-        self._add(pairs, d, c)
-        self._spread = spread(self._deviations)
-        return True
+    def fill(self, pairs: Pairs, older: int, newer: int, wanted: int) -> None:
+        """Add ABBA rounds to `pairs` alone, until there are `wanted` or no more can be run."""
+        while len(pairs) < wanted and self.runs_left >= 4:
+            if not self.unmeasurable.isdisjoint((older, newer)):
+                return
+            a, b, c, d = self._run([older, newer, newer, older])
+            for before, after in (a, b), (d, c):
+                if before is not None and after is not None:
+                    self._add(pairs, before, after)
+            self._spread = spread(self._deviations)
 
-    def learn_noise_from_neighbours(self) -> None:
-        """Most neighbours do not differ, so one long round shows the noise with no repeats."""
-        ratios = [pairs.log_ratios[0] for pairs in self.explored.values() if pairs]
+    def learn_noise(self, ratios: Sequence[float]) -> None:
+        """Most neighbours do not differ, so their log ratios show the noise with no repeats."""
         if len(ratios) >= 12:
             self._deviations += ratios
             self._spread = spread(self._deviations)

@@ -7,7 +7,7 @@ either side, so that one-sided outliers become symmetric ones and bias nothing.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from statistics import fmean, median
 
@@ -91,13 +91,17 @@ def total(parts: Sequence[Estimate]) -> Estimate:
     )
 
 
+def difference(first: Estimate, second: Estimate) -> Estimate:
+    return total([first, replace(second, value=-second.value)])
+
+
 def imbalance(left: Estimate, right: Estimate) -> Estimate:
-    """How much larger one half of a range is than the other.
+    """The difference between the two halves of a range.
 
     The halves share their middle run, which correlates them by -1/2: hence the factor of 3/2.
     """
-    both = total([left, right])
-    return Estimate(left.size - right.size, both.error * math.sqrt(1.5), both.freedom)
+    independent = difference(left, right)
+    return replace(independent, error=independent.error * math.sqrt(1.5))
 
 
 @cache

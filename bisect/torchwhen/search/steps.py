@@ -11,25 +11,42 @@ from dataclasses import dataclass
 from itertools import pairwise
 from statistics import median
 from types import MappingProxyType
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from torchwhen.search.sampling import Pairs, Round, Sampler
-from torchwhen.search.statistics import Estimate, imbalance, total
+from torchwhen.search.statistics import Estimate, difference, imbalance, total
 
 __all__ = ["Round", "Step", "Steps", "find_steps"]
 
 Range = tuple[int, int]
 
-# One-sided risks at each look, from the cheapest mistake to the dearest.
-_SKIP_RISK = 0.10  # passing over one gap among many; the range around it is checked as well
-_TURN_RISK = 0.025  # following noise, or the wrong half; the search then backs up
-_DISMISS_RISK = 0.002  # saying "no change"
-_CLAIM_RISK = 0.05  # naming a change that is just at the threshold, over all the looks at it
 
-# No amount of data tells 9.9% from 10.1%. A range is dismissed once it looks smaller than the
-# threshold and is surely smaller than this many thresholds.
-_TOLERANCE = 2.0
+class _Care(NamedTuple):
+    """When to dismiss a range, given that no amount of data tells 9.9% from 10.1%.
+
+    It must look smaller than the threshold and, but for `risk`, be within `tolerance` thresholds.
+    """
+
+    risk: float
+    tolerance: float
+    slack: float = 0.0  # thresholds by which it may look larger, if noise accounts for that
+    fewest_pairs: int = 1  # one slow run can hide a step from a single pair
+
+    def dismisses(self, change: Estimate, threshold: float) -> bool:
+        limit = threshold + min(change.error, self.slack * threshold)
+        return change.size < limit and change.at_most(self.risk) < self.tolerance * threshold
+
+
+_GLANCE = _Care(0.15, 2.5, slack=0.35)  # for one gap among many, where nothing else points
+_SEARCH = _Care(0.025, 2.0)  # while bisecting, which can back up
+_HINT = _Care(0.05, 2.0, fewest_pairs=2)  # for a gap that earlier values point to
+_VERDICT = _Care(0.002, 1.8, fewest_pairs=2)  # before saying "no change" or "no single step"
+
+_TURN_RISK = 0.025  # at each look, of following noise or the wrong half
+_CLAIM_RISK = 0.05  # over all looks, of being sure of a change that is only just the threshold
 _FEWEST_PAIRS = 4
+_BLUR = 1.15  # in noises: the finest threshold for one gap in a survey
+_FAINT = 4  # in noises: a gap between single runs that chance could well have made
 
 
 @dataclass(frozen=True)
@@ -55,7 +72,7 @@ class Step:
 class Steps:
     """What changed, and the ranges that could not be settled. With neither, nothing changed.
 
-    `noise` is the relative run-to-run noise, or zero if nothing ran twice.
+    `noise` is the relative run-to-run noise, or zero if there was too little data to tell.
     """
 
     steps: tuple[Step, ...]
@@ -77,18 +94,23 @@ def find_steps(
 
     A survey runs every release; otherwise the search bisects the difference between the ends.
     `known` values, if there are any, replace both: only the gaps that they suggest are examined.
+    Changes that cancel out between the ends, or between two known values, go unseen.
     No more than `budget` runs are made.
     """
     if threshold <= 0:
         raise ValueError(f"the threshold must be above zero, not {threshold}")
+    if outside := sorted(i for i in known if not 0 <= i < count):
+        raise ValueError(f"known releases must be from 0 to {count - 1}, not {outside}")
+    if count < 2:
+        return Steps((), (), 0.0)
     sampler = Sampler(measure, budget, threshold, floor)
     # One stubborn comparison may take a third of the budget.
     search = _Search(sampler, most_pairs=max(2 * _FEWEST_PAIRS, budget // 6))
     if known:
-        search.follow_hints(known)
-    elif count > 1 and survey:
+        search.follow_hints(known, count - 1)
+    elif survey:
         search.survey(count - 1)
-    elif count > 1:
+    else:
         search.between_ends(count - 1)
     steps = sorted(search.steps, key=lambda step: step.before)
     return Steps(tuple(steps), _merged(search.unsure), sampler.noise)
@@ -100,7 +122,9 @@ class _Search:
         self.most_pairs = most_pairs
         self.steps: list[Step] = []
         self.unsure: list[Range] = []
-        self.judged: set[Range] = set()
+        self.splits: list[int] = []
+        self.judged: set[tuple[Range, _Care]] = set()
+        self.fresh: dict[Range, Estimate] = {}  # what confirming measured
 
     def between_ends(self, last: int) -> None:
         """Move each end inwards to a release that runs, then explain their difference."""
@@ -108,133 +132,167 @@ class _Search:
             ends = releases[0], releases[-1]
             untried = [end for end in ends if end not in self.sampler.measured]
             if not untried:
-                self._explain(ends, _DISMISS_RISK)
+                self._explain(ends, _VERDICT)
                 return
             if not self.sampler.explore(untried):
                 break
         self.unsure.append((0, last))
 
     def survey(self, last: int) -> None:
-        """Run every release, then again and again those beside a gap that is still in doubt."""
+        """Run every release, and look into each gap and then each stretch between steps."""
         affordable = self.sampler.explore(range(last + 1))
         releases = self.sampler.measurable(0, last)
         if not affordable or len(releases) < 2:
             self.unsure.append((0, last))
             return
-        self.sampler.learn_noise_from_neighbours()
-        doubtful = list(pairwise(releases))
-        while doubtful := [gap for gap in doubtful if not self._dismissed(gap, _SKIP_RISK)]:
-            for gap in sorted(doubtful, key=lambda gap: -self._estimate(gap).size):
-                # One slow run looks like two steps, and a second run is cheaper than confirming.
-                if len(self.sampler.explored[gap]) > 1 and self._stands_out(gap):
-                    self._confirm(gap)
-                elif self._exhausted(gap):
-                    self.unsure.append(gap)
-                else:
-                    continue
-                doubtful.remove(gap)
-            if doubtful and not self.sampler.explore(sorted({i for gap in doubtful for i in gap})):
-                self.unsure += doubtful
-                break
+        self._screen(list(pairwise(releases)))
         # Drift, and any step that was passed over, still separate the ends of their stretch.
-        risk = _SKIP_RISK if self.steps else _DISMISS_RISK
+        care = _GLANCE if self.steps else _VERDICT
         for stretch in self._stretches((releases[0], releases[-1])):
-            self._explain(stretch, risk)
+            self._explain(stretch, care)
 
-    def follow_hints(self, known: Mapping[int, float | None]) -> None:
+    def follow_hints(self, known: Mapping[int, float | None], last: int) -> None:
         """Explain the gaps between known values that look different, the largest first."""
         self.sampler.unmeasurable.update(i for i, value in known.items() if value is None)
-        values = sorted((i, value) for i, value in known.items() if value is not None)
-        sizes = {
-            (older, newer): size
-            for (older, before), (newer, after) in pairwise(values)
-            if (size := abs(self.sampler.log_ratio(before, after)))
-            >= self.sampler.least_change(before, after)
-        }
-        for gap in sorted(sizes, key=lambda gap: -sizes[gap]):
-            self._explain(gap, _TURN_RISK)
+        values = {i: value for i, value in sorted(known.items()) if value is not None}
+        if len(values) < 2:
+            self.unsure.append((0, last))
 
-    def _explain(self, span: Range, risk: float) -> None:
+        gaps = list(pairwise(values))
+        self.sampler.learn_noise([self.sampler.log_ratio(values[a], values[b]) for a, b in gaps])
+        faint = _FAINT * self.sampler.noise
+
+        def prominence(gap: Range) -> float:
+            before, after = values[gap[0]], values[gap[1]]
+            size = abs(self.sampler.log_ratio(before, after))
+            return size if size >= self.sampler.least_change(before, after) else 0.0
+
+        while gaps and prominence(gap := max(gaps, key=prominence)):
+            gaps.remove(gap)
+            doubts = len(self.unsure)
+            self._explain(gap, _HINT)
+            if self._stretches(gap) == [gap]:
+                # The higher value was a slow run, which also distorts the gap on its other side.
+                values.update(dict.fromkeys(gap, min(values[i] for i in gap)))
+            elif prominence(gap) < faint and not self._stands_out(gap):
+                # Noise alone makes a few such gaps, so leaving one open is no cause for doubt.
+                del self.unsure[doubts:]
+
+    def _screen(self, gaps: list[Range]) -> None:
+        """Go on running the releases beside the gaps in doubt, confirming those that are clear."""
+        self.sampler.learn_noise([self._estimate(gap).value for gap in gaps])
+        # No budget holds every gap to a threshold below the noise. A lasting step that this lets
+        # through is caught by the ends of its stretch; a small spike is not.
+        blur = _BLUR * self.sampler.noise
+
+        def dismissed(gap: Range) -> bool:
+            return _GLANCE.dismisses(self._estimate(gap), max(self._threshold(gap), blur))
+
+        doubtful = [gap for gap in gaps if not dismissed(gap)]
+        for gap in doubtful:
+            self._forget_lone_sample(gap)
+        while doubtful and self.sampler.explore(sorted({i for gap in doubtful for i in gap})):
+            for gap in sorted(doubtful, key=lambda gap: -self._estimate(gap).size):
+                # Among so many gaps, being clear of zero is not enough to earn a confirmation.
+                if self._stands_out(gap, share=0.75) or self._exhausted(gap):
+                    self._confirm(gap, _GLANCE)
+                elif not dismissed(gap):
+                    continue
+                doubtful.remove(gap)
+        self.unsure += doubtful
+
+    def _explain(self, span: Range, care: _Care) -> None:
         """Put the difference between two releases down to steps, and what is left to drift."""
         if self._middle(span) is None and not self.sampler.explored[span]:
             self._confirm(span)
-        elif self._worth_searching(span, risk):
-            self._bisect(span)
+            return
+        if not self._worth_searching(span, care):
+            return
+        self._bisect(span, _SEARCH)
+        if self._stretches(span) == [span]:
+            # What looks like drift may be a step that was dismissed by bad luck.
+            self._bisect(span, _VERDICT)
+        if self._stretches(span) == [span]:
+            self._confirm(span)
+        elif self._left_over(span):
             for stretch in self._stretches(span):
-                if stretch == span or self._adds_up(stretch):
-                    self._confirm(stretch)
+                self._explain(stretch, _SEARCH)
 
-    def _worth_searching(self, span: Range, risk: float) -> bool:
+    def _worth_searching(self, span: Range, care: _Care) -> bool:
         """Compare the ends until they look different or alike, touching no other release."""
-        while not self._stands_out(span):
-            if self._dismissed(span, risk):
+        while len(self.sampler.explored[span]) < 2 or not self._stands_out(span, share=0.5):
+            if self._dismissed(span, care):
                 return False
             if self._exhausted(span) or not self.sampler.explore(span):
                 self.unsure.append(span)
                 return False
         return True
 
-    def _bisect(self, span: Range) -> None:
+    def _bisect(self, span: Range, care: _Care) -> None:
         """Follow the larger half of a difference, and then the other if there is reason to."""
         while (middle := self._middle(span)) is not None:
             halves = (span[0], middle), (middle, span[1])
-            if self._dismissed(span, _TURN_RISK):
+            if self._dismissed(span, care):
                 return
-            if self._ready_to_choose(*halves):
+            if self._ready_to_choose(span, *halves):
                 break
-            if self._exhausted(span, *halves) or not self.sampler.explore(
-                [span[0], middle, span[1]]
-            ):
+            self.splits.append(middle)
+            split = span[0], middle, span[1]
+            if self._exhausted(span, *halves) or not self.sampler.explore(split):
                 self.unsure.append(span)
                 return
         else:
-            self._confirm(span)
+            # The wider ranges differed too, so this is no lucky pair among many.
+            self._confirm(span, share=0.6)
             return
 
-        larger, smaller = sorted(halves, key=lambda half: -self._estimate(half).size)
+        whole = self._estimate(span).value
+        larger, smaller = sorted(halves, key=lambda half: -self._estimate(half).value * whole)
         found = len(self.steps)
-        self._bisect(larger)
-        if len(self.steps) == found or self._stands_out(smaller):
-            self._search_other_half(smaller)
+        self._bisect(larger, care)
+        explained = len(self.steps) > found
+        if not explained or self._stands_out(smaller, share=0.5):
+            self._forget_lone_sample(smaller)
+            if self._worth_searching(smaller, _GLANCE if explained else care):
+                self._bisect(smaller, care)
 
-    def _search_other_half(self, half: Range) -> None:
-        # A single sample may be an outlier: repeat it before paying for another release.
-        if len(self.sampler.explored[half]) == 1 and not self._exhausted(half):
-            self.sampler.explore(half)
-        if self._worth_searching(half, _TURN_RISK):
-            self._bisect(half)
+    def _forget_lone_sample(self, span: Range) -> None:
+        """One slow run looks like a step, and it is cheaper to start again than to outvote it."""
+        if len(self.sampler.explored[span]) == 1 and self._stands_out(span):
+            del self.sampler.explored[span]
 
-    def _ready_to_choose(self, left: Range, right: Range) -> bool:
+    def _ready_to_choose(self, span: Range, left: Range, right: Range) -> bool:
         """One half is clearly the larger, or more runs would not change what happens next."""
-        if imbalance(self._estimate(left), self._estimate(right)).at_least(_TURN_RISK) > 0:
+        # It takes three samples to outvote a slow run. Where the step dwarfs the noise, a wrong
+        # turn shows at once and costs less than that.
+        dwarfs_noise = self._estimate(span).size > 8 * self.sampler.noise
+        if not dwarfs_noise and min(len(self.sampler.explored[h]) for h in (left, right)) < 3:
+            return False
+        if imbalance(self._estimate(left), self._estimate(right)).at_least(_TURN_RISK / 2) > 0:
             return True
-        return all(self._stands_out(h) or self._dismissed(h, _TURN_RISK) for h in (left, right))
+        return all(self._stands_out(h) or self._dismissed(h, _VERDICT) for h in (left, right))
 
-    def _confirm(self, span: Range) -> None:
+    def _confirm(self, span: Range, care: _Care = _VERDICT, share: float = 1.0) -> None:
         """Measure a range afresh until it is a change, is none, or has had its share of runs."""
-        if span in self.judged:
+        if (span, care) in self.judged:
             return
-        self.judged.add(span)
+        self.judged.add((span, care))
         # Every look is a chance to be fooled, so looks are spaced geometrically and share the
         # risk equally (Bonferroni). Each candidate that came to nothing raises the bar further.
         looks = _looks(self.most_pairs)
         risk = _CLAIM_RISK / len(looks) / (len(self.judged) - len(self.steps))
         pairs = Pairs()
-        for wanted in looks:
-            while len(pairs) < wanted and self.sampler.runs_left >= 2 * _FEWEST_PAIRS - 2 * min(
-                len(pairs), _FEWEST_PAIRS
-            ):
-                if not self.sampler.extend(pairs, *span):
-                    break
+        for wanted in looks if self.sampler.runs_left >= 2 * _FEWEST_PAIRS else ():
+            self.sampler.fill(pairs, *span, wanted)
             if len(pairs) < _FEWEST_PAIRS:
                 break
             change, threshold = self.sampler.estimate(pairs), self.sampler.threshold(pairs)
-            if _negligible(change, threshold, _DISMISS_RISK):
+            self.fresh[span] = change
+            if care.dismisses(change, threshold):
                 return
             # Releases differ by a few percent for real, so stopping early takes a change that is
-            # surely past the threshold. At the last look, surely past half of it will do.
-            final = len(pairs) < wanted or wanted == looks[-1]
-            bar = threshold / 2 if final else threshold
+            # surely past the threshold. At the last look, surely past most of it will do.
+            bar = threshold * (min(share, 0.75) if len(pairs) >= self.most_pairs else share)
             if (
                 change.size >= threshold
                 and change.at_least(risk) > bar
@@ -261,50 +319,49 @@ class _Search:
 
     def _stretches(self, span: Range) -> list[Range]:
         """The parts of a range that lie outside every step and every unsure range."""
-        taken = _merged([*self.unsure, *((step.before, step.after) for step in self.steps)])
+        taken = _merged(self._taken())
         inside = [
             i for start, end in taken if start < span[1] and end > span[0] for i in (start, end)
         ]
         edges = [span[0], *inside, span[1]]
         return [(a, b) for a, b in zip(edges[::2], edges[1::2], strict=True) if a < b]
 
-    def _adds_up(self, span: Range) -> bool:
-        """Whether the pieces that bisecting cut a range into sum to a change."""
-        parts, start = [], span[0]
-        explored = [gap for gap, pairs in self.sampler.explored.items() if pairs]
-        while start < span[1]:
-            onward = [gap for gap in explored if gap[0] == start and gap[1] <= span[1]]
-            if not onward:
-                return False
-            parts.append(max(onward))
-            start = parts[-1][1]
-        change = total([self._estimate(part) for part in parts])
-        threshold = self.sampler.threshold(self.sampler.explored[parts[0]])
-        return change.at_least(_TURN_RISK) > threshold / 2 and change.size >= threshold
+    def _taken(self) -> set[Range]:
+        return {*self.unsure, *((step.before, step.after) for step in self.steps)}
+
+    def _left_over(self, span: Range) -> bool:
+        """Whether the ends differ by more than what was found between them."""
+        inside = sorted(part for part in self._taken() if span[0] <= part[0] < span[1])
+        found = [self.fresh.get(part) or self._estimate(part) for part in inside]
+        rest = difference(self._estimate(span), total(found))
+        return rest.size - rest.error >= self._threshold(span)
 
     def _middle(self, span: Range) -> int | None:
+        """Where to split a range: where it was split before, if it was, to reuse those runs."""
         between = self.sampler.measurable(span[0] + 1, span[1] - 1)
-        return between[len(between) // 2] if between else None
+        if not between:
+            return None
+        return next((i for i in self.splits if i in between), between[len(between) // 2])
 
     def _estimate(self, span: Range) -> Estimate:
         return self.sampler.estimate(self.sampler.explored[span])
 
-    def _stands_out(self, span: Range) -> bool:
-        change, pairs = self._estimate(span), self.sampler.explored[span]
-        return change.size >= self.sampler.threshold(pairs) and change.at_least(_TURN_RISK) > 0
+    def _threshold(self, span: Range) -> float:
+        return self.sampler.threshold(self.sampler.explored[span])
 
-    def _dismissed(self, span: Range, risk: float) -> bool:
-        threshold = self.sampler.threshold(self.sampler.explored[span])
-        return _negligible(self._estimate(span), threshold, risk)
+    def _stands_out(self, span: Range, share: float = 0.0) -> bool:
+        """Whether a range looks past the threshold, and is probably past `share` of it."""
+        change, threshold = self._estimate(span), self._threshold(span)
+        return change.size >= threshold and change.at_least(_TURN_RISK) > share * threshold
+
+    def _dismissed(self, span: Range, care: _Care) -> bool:
+        enough = len(self.sampler.explored[span]) >= care.fewest_pairs
+        return enough and care.dismisses(self._estimate(span), self._threshold(span))
 
     def _exhausted(self, span: Range, *halves: Range) -> bool:
         """Whether a comparison has had its share of runs, or has lost one of its releases."""
         spent = min(len(self.sampler.explored[part]) for part in (span, *halves))
         return spent >= self.most_pairs or not self.sampler.unmeasurable.isdisjoint(span)
-
-
-def _negligible(change: Estimate, threshold: float, risk: float) -> bool:
-    return change.size < threshold and change.at_most(risk) < _TOLERANCE * threshold
 
 
 def _most_agree(pairs: Pairs, change: Estimate, threshold: float) -> bool:
