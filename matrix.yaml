@@ -24,6 +24,6 @@ requirements:
   - require: setuptools<70  # for pkg_resources
     releases: <2.2
 
-timeout: 120   # seconds for one attempt, not counting `import torch`
+timeout: 60    # seconds for one attempt, not counting `import torch`
 memory: 8 GB   # resident, over the script's whole process tree
 cache_size: 40 GB

@@ -12,7 +12,9 @@ import platformdirs
 
 def cache_root() -> Path:
     moved = os.environ.get("TORCHWHEN_CACHE")
-    return (Path(moved).expanduser() if moved else platformdirs.user_cache_path("torchwhen")).resolve()
+    return (
+        Path(moved).expanduser() if moved else platformdirs.user_cache_path("torchwhen")
+    ).resolve()
 
 
 def digest(*parts: object) -> str:

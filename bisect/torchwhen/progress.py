@@ -3,7 +3,7 @@
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from torchwhen.text import printable, size
 
@@ -20,6 +20,10 @@ class Progress:
     def doing(self, what: str, total_bytes: int | None = None) -> Iterator[Advance]:
         """Show work while it lasts. The function that this yields counts bytes."""
         yield lambda _: None
+
+    def running(self, what: str) -> AbstractContextManager[object]:
+        """Like `doing`, for work whose end leaves a line of its own in the log."""
+        return nullcontext()
 
 
 class LogProgress(Progress):
@@ -55,6 +59,9 @@ class TerminalProgress(Progress):
 
     def say(self, line: str) -> None:
         self._live.console.print(printable(line), markup=False, highlight=False, soft_wrap=True)
+
+    def running(self, what: str) -> AbstractContextManager[object]:
+        return self.doing(what)
 
     @contextmanager
     def doing(self, what: str, total_bytes: int | None = None) -> Iterator[Advance]:

@@ -1,5 +1,7 @@
 """What the commands print and the Python API returns. These models are the JSON format."""
 
+import json
+import math
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -7,9 +9,7 @@ from pydantic import BaseModel, ConfigDict
 SCHEMA_VERSION = 1
 
 Device = Literal["cpu", "cuda"]
-Outcome = Literal[
-    "pass", "crash", "wrong", "error", "timeout", "oom", "unsupported", "unavailable"
-]
+Outcome = Literal["pass", "crash", "wrong", "error", "timeout", "oom", "unsupported", "unavailable"]
 Metric = Literal["outcome", "output", "time", "memory", "leak"]
 Status = Literal["found", "no-change", "inconclusive"]
 ChangeKind = Literal[
@@ -19,6 +19,19 @@ ChangeKind = Literal[
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True)
+
+    def to_json(self) -> str:
+        # pydantic's own JSON refuses lone surrogates, and turns infinity into an unreadable null.
+        return json.dumps(_finite(self.model_dump()), indent=1)
+
+
+def _finite(value: object) -> object:
+    """JSON has no infinity or NaN. As strings, pydantic reads them back."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [_finite(item) for item in value]
+    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
 class Setup(Record):
@@ -74,6 +87,7 @@ class Step(Record):
     high: float
     before_value: float
     after_value: float
+    floored: bool = False  # a side too small to measure counts as larger, so the ratio is a bound
 
 
 class Change(Record):

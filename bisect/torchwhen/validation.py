@@ -1,5 +1,6 @@
 """What matrix.yaml and a case's metadata share: strict models, and their errors in plain words."""
 
+import re
 from typing import Annotated
 
 from packaging.requirements import Requirement
@@ -12,14 +13,24 @@ KeyPath = tuple[str | int, ...]
 
 def checked_requirement(text: str) -> str:
     try:
-        name = Requirement(text).name
+        address = Requirement(text).url
     except ValueError:
         raise ValueError(f"{text!r} is not a requirement, such as numpy<2") from None
-    if not name:
-        raise ValueError("the requirement is empty")
+    if address and address.startswith(("file:", "/", ".")):
+        # An edit to it would not make stored results stale.
+        raise ValueError(f"{text!r} is a local path; only packages from an index can be added")
     return text
 
 
+def _checked_pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"{text!r} is not a regular expression ({error})") from None
+    return text
+
+
+Pattern = Annotated[str, AfterValidator(_checked_pattern)]
 RequirementText = Annotated[str, AfterValidator(checked_requirement)]
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 

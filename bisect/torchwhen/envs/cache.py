@@ -101,7 +101,9 @@ class LayerCache:
         """A temporary folder beside the layers. A later run sweeps it if this one is killed."""
         with ExitStack() as held:
             with self._locked("sweep", fcntl.LOCK_SH):
-                made = tempfile.TemporaryDirectory(dir=self._root / "work", ignore_cleanup_errors=True)
+                made = tempfile.TemporaryDirectory(
+                    dir=self._root / "work", ignore_cleanup_errors=True
+                )
                 held.enter_context(_flocked(os.open(made.name, os.O_RDONLY), fcntl.LOCK_EX))
             yield Path(held.enter_context(made))
 

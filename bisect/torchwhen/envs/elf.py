@@ -43,7 +43,7 @@ def read_linkage(path: Path) -> Linkage:
     with path.open("rb") as stream:
         elf: Any = ELFFile(stream)
         sections = {section["sh_type"]: section for section in elf.iter_sections()}
-        versions = {}
+        versions: dict[int, tuple[str, str]] = {}
         if "SHT_GNU_verneed" in sections:
             for library, wanted in sections["SHT_GNU_verneed"].iter_versions():
                 versions |= {entry["vna_other"]: (library.name, entry.name) for entry in wanted}

@@ -2,6 +2,7 @@
 
 import errno
 import functools
+import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -29,6 +30,12 @@ SLIM_REVISION = 1
 _ROOM_BYTES = {"slim": 1_400_000_000, "whole": 7_000_000_000}
 
 
+def driver_variables() -> dict[str, str]:
+    """What a GPU run inherits, so that it finds the user's driver and choice of GPU."""
+    names = ("CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH")
+    return {name: os.environ[name] for name in names if name in os.environ}
+
+
 class NotSlim(Exception):
     """This recipe works only as a whole install; the message says why."""
 
@@ -39,6 +46,7 @@ class Environment:
     kind: Kind
     torch: Layer
     packages: dict[str, Layer]
+    whole_because: str = ""
 
     @property
     def layers(self) -> list[Layer]:
@@ -54,9 +62,6 @@ class Environments:
         self._cache = cache
         self._uv = uv
         self._progress = progress
-
-    def has(self, recipe: Recipe, kind: Kind) -> bool:
-        return self._cache.has(_torch_layer_name(recipe, kind))
 
     @contextmanager
     def open(self, recipe: Recipe, kind: Kind) -> Iterator[Environment]:
@@ -100,11 +105,7 @@ class Environments:
 
         self._uv.install([pin.line], recipe.interpreter.path, files)
         needed = (name for path in elf.libraries(files) for name in elf.needed_by(path))
-        modules = {path.name.split(".")[0] for path in files.iterdir() if "-" not in path.stem}
-        return {
-            "needs_whole_torch": any(map(contents.is_gpu_library, needed)),
-            "modules": sorted(modules - {"", "bin"}),
-        }
+        return {"needs_whole_torch": any(map(contents.is_gpu_library, needed))}
 
     def _unpack_torch(self, recipe: Recipe, kind: Kind, files: Path) -> Facts:
         from torchwhen.envs import elf, slim, standins

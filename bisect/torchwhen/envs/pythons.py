@@ -48,7 +48,9 @@ class Pythons:
     def _remembered(self, note: Path) -> Interpreter | None:
         relative, version, size = read_json(note) or ("", "", None)
         path = self._folder / relative
-        return Interpreter(path, version) if path.is_file() and path.stat().st_size == size else None
+        return (
+            Interpreter(path, version) if path.is_file() and path.stat().st_size == size else None
+        )
 
     def _installed(self, name: str, work: Path) -> Interpreter | None:
         command = ["python", "find", f"cpython@{name}", "--system", "--no-project"]
@@ -91,14 +93,23 @@ class Pythons:
 
     def _from_uv(self, python: Python, staging: Path, final: Path) -> Path:
         folder = staging.with_name("managed")
-        command = ["python", "install", python_name(python), "--no-bin", "--install-dir", str(folder)]
+        command = [
+            "python",
+            "install",
+            python_name(python),
+            "--no-bin",
+            "--install-dir",
+            str(folder),
+        ]
         self._uv.run(command, staging.parent)
         return next(folder.glob("cpython-*")).resolve()
 
 
 def _probed(path: Path) -> Interpreter | None:
     try:
-        done = subprocess.run([path, "-I", "-c", _PROBE], capture_output=True, text=True, check=True)
+        done = subprocess.run(
+            [path, "-I", "-c", _PROBE], capture_output=True, text=True, check=True
+        )
     except (OSError, subprocess.CalledProcessError):
         return None
     return Interpreter(path, done.stdout.strip())

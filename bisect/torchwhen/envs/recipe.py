@@ -83,7 +83,9 @@ class Recipes:
                 raise Unavailable("it is not in the cache, and --offline was given")
             try:
                 with self._cache.work_folder() as work:
-                    pins = resolve(self._uv, work, build, interpreter, wanted, dict(needs.preferred))
+                    pins = resolve(
+                        self._uv, work, build, interpreter, wanted, dict(needs.preferred)
+                    )
             except Unavailable as error:
                 raise Unavailable(f"its requirements could not be resolved: {error}") from None
             write_json(path, rows := [astuple(pin) for pin in pins])

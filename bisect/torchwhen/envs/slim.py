@@ -1,19 +1,13 @@
 """A slim build: the wheel without its GPU code, plus stand-ins."""
 
-import platform
-import sys
 from pathlib import Path
 
-from torchwhen.envs import contents, standins
+from torchwhen.envs import contents
 from torchwhen.envs.download import LocalFile, NoRanges, RemoteFile, download
 from torchwhen.envs.wheel import DamagedWheel, Wheel
 from torchwhen.errors import Unavailable
 from torchwhen.progress import Progress
 from torchwhen.releases.release import Build
-
-
-def is_possible() -> bool:
-    return (sys.platform, platform.machine()) == ("linux", "x86_64") and bool(standins.compiler())
 
 
 def unpack_slim(build: Build, target: Path, work: Path, progress: Progress) -> int:

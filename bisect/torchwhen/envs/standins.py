@@ -1,9 +1,11 @@
 """Tiny libraries that take the place of the GPU libraries that a slim build leaves out."""
 
 import ctypes
+import platform
 import re
 import shutil
 import subprocess
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -16,6 +18,10 @@ _CORE_SOURCE = Path(__file__).with_name("standin.c")
 
 class CannotStandIn(Exception):
     """The stand-ins could not be compiled."""
+
+
+def are_possible() -> bool:
+    return (sys.platform, platform.machine()) == ("linux", "x86_64") and bool(compiler())
 
 
 def compiler() -> str | None:
@@ -101,7 +107,7 @@ def _definition(symbol: Import) -> str:
 _ZEROS = ".zero 1024"
 _TYPEINFO = '.quad _ZTVN10__cxxabiv117__class_type_infoE+16, 1f\n1: .asciz "{1}"'
 _FUNCTION = 'lea 1f(%rip),%rsi\njmp HANDLER@PLT\n1: .asciz "{0}"'
-# The function of standin.c that answers a symbol. From 2.13 on, import uses what the first two give.
+# The function of standin.c that answers a symbol. From 2.13, import uses the first two's results.
 _HANDLERS = (
     (r"^_ZN4c10d\d+get_\w+Ev$", "torchwhen_reference"),
     (r"^_ZN4c10d.*OptionsC[12]E", "torchwhen_constructor"),

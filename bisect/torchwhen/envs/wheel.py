@@ -109,7 +109,7 @@ def _inflate(stored: Iterator[memoryview], member: zipfile.ZipInfo) -> Iterator[
             while inflater.unconsumed_tail and not inflater.eof:
                 yield inflater.decompress(inflater.unconsumed_tail, _INFLATE_BYTES)
         yield inflater.flush()
-    except isal_zlib.error:
+    except isal_zlib.error:  # type: ignore[misc]
         raise DamagedWheel(f"{member.filename} cannot be inflated") from None
 
 

@@ -12,7 +12,7 @@ from .events import emit
 from .imports import on_lookup
 
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/lib", "/usr/share/", "/usr/include/")
-_NOT_THE_USERS = _SYSTEM + (sys.base_prefix + "/lib/",)
+_NOT_THE_USERS: Tuple[str, ...] = (*_SYSTEM, sys.base_prefix + "/lib/")
 _WRITES = os.O_WRONLY | os.O_RDWR
 
 _seen: Set[Tuple[str, str]] = set()
@@ -55,7 +55,8 @@ def _audit(event: str, args: Tuple[Any, ...]) -> None:
         _note_open(args[0], args[2])
     elif event in ("os.listdir", "os.scandir"):
         # The import system lists the script's folder; _note_lookup is more exact about that.
-        if not sys._getframe(1).f_code.co_filename.startswith("<frozen importlib"):
+        caller = sys._getframe(1).f_code.co_filename
+        if not caller.startswith("<frozen importlib"):
             _note("listed", args[0] or ".")
 
 

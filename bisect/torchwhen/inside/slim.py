@@ -7,7 +7,7 @@ from typing import Any, Callable, Optional
 
 from .imports import after_import, on_lookup
 
-# These need the GPU libraries or the headers, yet can fail or mislead before any stand-in is called.
+# These need the GPU libraries or headers, yet can fail or mislead before any stand-in is called.
 _GATEWAYS = {
     "torch.cuda": ("_lazy_init",),
     "torch.__config__": ("show",),

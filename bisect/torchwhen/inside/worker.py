@@ -8,13 +8,13 @@ import sys
 import time
 import traceback
 from types import ModuleType
-from typing import Any, Dict
+from typing import Any, Dict, List
 
 from . import events, kernel
 from .events import emit
 from .imports import after_import, before_import
 
-_keep_alive = []
+_keep_alive: List[object] = []
 
 
 def main() -> None:
@@ -31,6 +31,8 @@ def main() -> None:
         sample = clock.sample()
         if job["kernel"]:
             sample = kernel.measure(namespace["kernel"], namespace.get("verify"), job["leak"])
+        elif job["leak"]:  # a bare script is its own kernel
+            sample = kernel.measure(lambda: _run_script(job).clear(), None, True)
         emit("measured", **sample)
     except SystemExit as stop:
         if not stop.code and not job["kernel"]:
@@ -40,7 +42,7 @@ def main() -> None:
         _report(error)
         sys.exit(1)
     finally:
-        emit("finished", loaded=sorted(name for name in list(sys.modules) if "." not in name))
+        emit("finished")
 
 
 def _run_script(job: Dict[str, Any]) -> Dict[str, Any]:
@@ -48,13 +50,17 @@ def _run_script(job: Dict[str, Any]) -> Dict[str, Any]:
     module.__file__ = job["path"]
     sys.modules["__main__"] = sys.modules[job["module"]] = module
     sys.argv = [job["path"]] + job["args"]
-    sys.path[0] = job["folder"]
+    sys.path.insert(0, job["folder"])
     try:
-        with open(job["path"], "rb") as file:
+        with open(job["path"], encoding="utf-8") as file:
             code = compile(file.read(), job["path"], "exec")
     except SyntaxError as error:
-        emit("cannot-run", reason="Python {}.{} cannot parse line {}: {}".format(
-            sys.version_info[0], sys.version_info[1], error.lineno, error.msg))
+        emit(
+            "cannot-run",
+            reason="Python {}.{} cannot parse line {}: {}".format(
+                sys.version_info[0], sys.version_info[1], error.lineno, error.msg
+            ),
+        )
         raise
     exec(code, module.__dict__)
     return module.__dict__

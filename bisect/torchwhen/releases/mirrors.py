@@ -42,7 +42,13 @@ def _pypi_settings() -> Iterator[str | None]:
         uv = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         yield from (index.get("url") for index in uv.get("index", []) if index.get("default"))
         yield uv.get("index-url") or uv.get("pip", {}).get("index-url")
-    folders = [Path(sys.prefix), user / "pip", Path.home() / ".pip", Path("/etc"), Path("/etc/xdg/pip")]
+    folders = [
+        Path(sys.prefix),
+        user / "pip",
+        Path.home() / ".pip",
+        Path("/etc"),
+        Path("/etc/xdg/pip"),
+    ]
     for path in _existing("PIP_CONFIG_FILE", *(folder / "pip.conf" for folder in folders)):
         pip = configparser.RawConfigParser()
         pip.read(path, encoding="utf-8-sig")

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import math
 import uuid
 from pathlib import Path
 
@@ -66,21 +65,11 @@ def _render(matrix: Matrix) -> dict[str, str]:
 
         plots |= {kernel.plot_path(metric): plot_svg(kernel, metric) for metric in kernel.metrics}
     return {
-        # pydantic's own JSON refuses lone surrogates, and turns infinity into an unreadable null.
-        DATA: json.dumps(_finite(matrix.model_dump()), indent=1) + "\n",
+        DATA: matrix.to_json() + "\n",
         **plots,
         MARKDOWN: markdown.matrix_markdown(matrix),
         HTML: html.matrix_html(matrix, plots),
     }
-
-
-def _finite(value: object) -> object:
-    """JSON has no infinity or NaN. As strings, pydantic reads them back."""
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, tuple | list):
-        return [_finite(item) for item in value]
-    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _write(path: Path, text: str) -> None:

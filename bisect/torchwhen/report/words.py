@@ -1,8 +1,10 @@
 """Results as phrases, the same in every kind of report. They are plain text, not yet escaped."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from torchwhen.results import Cell, Change, Finding, Metric, Step
+from packaging.version import Version
+
+from torchwhen.results import Cell, Change, Finding, Metric, Step, Verdict
 from torchwhen.text import duration, size
 
 _HEADLINES = {
@@ -20,6 +22,24 @@ _HEADLINES = {
 
 def subject(item: Cell | Finding) -> str:
     return f"{item.case} [{item.variant}]" if item.variant else item.case
+
+
+def heading(finding: Finding) -> str:
+    metric = "" if finding.metric == "outcome" else f", {finding.metric}"
+    return f"{subject(finding)} on {finding.device}{metric}"
+
+
+def summary(finding: Finding) -> str:
+    return "Inconclusive. " * (finding.status == "inconclusive") + finding.summary
+
+
+def small_print(verdict: Verdict) -> Iterator[str]:
+    yield from verdict.notes
+    if verdict.not_run and verdict.cells:
+        ordered = sorted({*verdict.not_run, *(cell.release for cell in verdict.cells)}, key=Version)
+        yield f"Not run: {ranges(verdict.not_run, ordered)}."
+    if setup := next((cell.setup for cell in verdict.cells if cell.setup), None):
+        yield f"Measured on {verdict.date[:10]}, on {setup.host}."
 
 
 def amount(value: float, metric: Metric) -> str:
@@ -68,4 +88,5 @@ def ranges(chosen: Sequence[str], ordered: Sequence[str]) -> str:
 
 def _step(step: Step, metric: Metric) -> str:
     values = f"{amount(step.before_value, metric)} to {amount(step.after_value, metric)}"
-    return f"{values}, {step.ratio:.3g}x (95% interval {step.low:.3g} to {step.high:.3g})"
+    bound = ("at least " if step.ratio > 1 else "at most ") * step.floored
+    return f"{values}, {bound}{step.ratio:.3g}x (95% interval {step.low:.3g} to {step.high:.3g})"

@@ -1,0 +1,3 @@
+from torchwhen.cli.main import main
+
+main()

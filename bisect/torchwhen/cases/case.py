@@ -1,0 +1,103 @@
+"""A script, and how to run it."""
+
+import ast
+import functools
+import warnings
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
+
+from torchwhen.cases import syntax
+from torchwhen.cases.metadata import Metadata, Settings, Variant, read_metadata
+from torchwhen.cases.pasted import gpu, make_script
+from torchwhen.errors import BadInput
+from torchwhen.releases.release import Python
+from torchwhen.results import CaseInfo, Device, Metric
+from torchwhen.text import suggestion
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    typed: str  # how to name it on the command line
+    source: str
+    folder: Path | None  # where its modules and data are; a shipped case has none
+    metadata: Metadata
+    pythons: tuple[Python, Python]  # the oldest and newest that can run it
+    edits: tuple[str, ...] = ()
+    named_release: str | None = None
+    variant: str | None = None
+
+    @property
+    def settings(self) -> Settings:
+        return self.metadata.tool.torchwhen
+
+    @property
+    def chosen(self) -> Variant:
+        return self.settings.variants[self.variant] if self.variant else Variant()
+
+    @functools.cached_property
+    def tree(self) -> ast.Module:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(self.source)
+
+    @functools.cached_property
+    def kernel(self) -> bool:
+        return syntax.defines_kernel(self.tree)
+
+    @functools.cached_property
+    def cuda_line(self) -> int | None:
+        """Where the script certainly needs a GPU."""
+        return gpu.cuda_line(self.source)
+
+    @property
+    def devices(self) -> tuple[Device, ...]:
+        """Those that it can use; `bisect` takes the first."""
+        if self.settings.devices:
+            return self.settings.devices
+        if self.cuda_line:
+            return ("cuda",)
+        return ("cpu", "cuda") if "cuda" in self.source else ("cpu",)
+
+    @property
+    def default_metric(self) -> Metric:
+        return self.settings.metric or ("time" if self.kernel else "outcome")
+
+    @property
+    def info(self) -> CaseInfo:
+        return CaseInfo(
+            name=self.name,
+            title=self.settings.title or (ast.get_docstring(self.tree) or "").split("\n")[0],
+            link=self.settings.link,
+            reported=str(self.settings.reported),
+            kernel=self.kernel,
+            variants={name: variant.about for name, variant in self.settings.variants.items()},
+        )
+
+    def with_variant(self, name: str | None) -> "Case":
+        if name is not None and name not in (known := self.settings.variants):
+            has = f"It has {', '.join(known)}." if known else "It has none."
+            raise BadInput(f"{self.name} has no variant {name}.{suggestion(name, known)} {has}")
+        return replace(self, variant=name)
+
+
+def make_case(text: str, name: str, typed: str, folder: Path | None) -> Case:
+    shown = "standard input" if typed == "-" else typed
+    try:
+        script = make_script(text)
+    except BadInput as error:
+        raise BadInput(f"{shown}: {error}") from None
+    source = script.source.replace("\r\n", "\n").replace("\r", "\n")
+    for kind in ("mps", "xpu"):
+        if line := gpu.device_line(source, kind):
+            raise BadInput(f"{shown} needs an {kind} device (line {line}); only cpu and cuda run.")
+    metadata = read_metadata(source, shown)
+    with warnings.catch_warnings(action="ignore"):
+        oldest = syntax.oldest_python(source, ast.parse(source))
+    allowed = SpecifierSet(metadata.requires_python)
+    minors = [m for m in range(oldest[1], 100) if f"3.{m}.0" in allowed or f"3.{m}.99" in allowed]
+    if not minors:
+        raise BadInput(f"{shown}: no Python that can run it fits requires-python {allowed}.")
+    pythons = (3, minors[0]), (3, minors[-1])
+    return Case(name, typed, source, folder, metadata, pythons, script.edits, script.named_release)

@@ -1,0 +1,44 @@
+"""The `torchwhen` command."""
+
+import io
+import signal
+import sys
+
+import typer
+
+from torchwhen.cli import running, showing
+from torchwhen.errors import BadInput, TorchwhenError, Unavailable
+from torchwhen.text import printable
+
+app = typer.Typer(
+    help="Find the PyTorch release that broke a script, and the one that fixed it.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    running.bisect,
+    running.matrix,
+    running.run,
+    showing.report,
+    showing.cases,
+    showing.releases,
+    showing.cache,
+    showing.lock,
+):
+    app.command()(command)
+
+_EXIT_STATUS: dict[type[Exception], int] = {BadInput: 2, Unavailable: running.INCONCLUSIVE}
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # CI cancels a job this way
+    try:
+        app(prog_name="torchwhen")
+    except (TorchwhenError, OSError) as error:
+        print(f"torchwhen: {printable(str(error))}", file=sys.stderr)
+        sys.exit(_EXIT_STATUS.get(type(error), 1))

@@ -1,0 +1,95 @@
+"""The cheapest environment that will do: slim where that works, else whole."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from torchwhen.config import Config
+from torchwhen.envs import contents, health
+from torchwhen.envs.cache import LayerCache
+from torchwhen.envs.environment import Environment, Environments, NotSlim, driver_variables
+from torchwhen.envs.recipe import Needs, Recipe, Recipes
+from torchwhen.envs.uv import Uv
+from torchwhen.errors import Unavailable
+from torchwhen.files import read_json, write_json
+from torchwhen.progress import Progress
+from torchwhen.releases.release import Release
+
+_NOT_SLIM_SECONDS = 24 * 3600  # then it is tried again: a compiler may have been installed
+
+
+class Provider:
+    """Failures are remembered while it lives, so that each costs its time only once."""
+
+    def __init__(
+        self, root: Path, config: Config, cache: LayerCache, uv: Uv, progress: Progress
+    ) -> None:
+        self._root = root
+        self._cache = cache
+        self._progress = progress
+        self._recipes = Recipes(root, config, cache, uv, progress)
+        self._environments = Environments(cache, uv, progress)
+        self._known: dict[object, Recipe] = {}
+        self._failed: dict[object, str] = {}
+        self._launches_on_gpu: set[str] = set()
+        self._locks: dict[object, threading.Lock] = {}
+
+    def recipe(self, release: Release, needs: Needs) -> Recipe:
+        key = release.version, release.builds[:1], needs
+        with self._locks.setdefault(key, threading.Lock()), self._remembering(key):
+            if key not in self._known:
+                self._known[key] = self._recipes.get(release, needs)
+        return self._known[key]
+
+    @contextmanager
+    def open(self, recipe: Recipe, whole_because: str = "") -> Iterator[Environment]:
+        """A slim build, unless there is a reason for a whole one."""
+        whole_because = whole_because or self._why_not_slim(recipe)
+        with ExitStack() as held:
+            try:
+                with self._remembering((recipe.identity, bool(whole_because))):
+                    opening = self._environments.open(recipe, "whole" if whole_because else "slim")
+                    environment = held.enter_context(opening)
+            except NotSlim as error:
+                write_json(self._not_slim_note(recipe), [time.time(), str(error)])
+                self._progress.say(f"torch {recipe.build.release} must be whole: {error}")
+                yield held.enter_context(self.open(recipe, str(error)))
+            else:
+                yield replace(environment, whole_because=whole_because)
+
+    def require_gpu(self, environment: Environment) -> None:
+        """A build that has no code for this GPU would fail every script."""
+        identity = environment.recipe.identity
+        if identity not in self._launches_on_gpu:
+            with self._remembering((identity, "gpu")), self._cache.work_folder() as work:
+                venv = environment.venv(work)
+                if problem := health.problem_with(venv, health.LAUNCHES_ON_GPU, driver_variables()):
+                    raise Unavailable(f"this build cannot use the GPU: {problem}")
+            self._launches_on_gpu.add(identity)
+
+    def _why_not_slim(self, recipe: Recipe) -> str:
+        from torchwhen.envs import standins
+
+        if not standins.are_possible():
+            return "slim builds need Linux on x86_64 and a C compiler"
+        for pin in recipe.pins:
+            if not pin.gpu_only and contents.is_gpu_package(pin.name):
+                return f"{pin.name} was asked for"
+        when, reason = read_json(self._not_slim_note(recipe)) or (0, "")
+        return str(reason) if time.time() - when < _NOT_SLIM_SECONDS else ""
+
+    def _not_slim_note(self, recipe: Recipe) -> Path:
+        return self._root / "not-slim" / f"{recipe.identity}.json"
+
+    @contextmanager
+    def _remembering(self, key: object) -> Iterator[None]:
+        if key in self._failed:
+            raise Unavailable(self._failed[key])
+        try:
+            yield
+        except Unavailable as error:
+            self._failed[key] = str(error)
+            raise

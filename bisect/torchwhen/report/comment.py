@@ -1,0 +1,49 @@
+"""A verdict as a comment to paste into an issue."""
+
+from collections.abc import Iterator
+
+from tabulate import tabulate
+
+from torchwhen.report import words
+from torchwhen.report.escape import fenced, inline
+from torchwhen.report.terminal import cell_columns
+from torchwhen.results import Cell, Metric, Verdict
+
+
+def verdict_markdown(verdict: Verdict) -> str:
+    return "\n\n".join(block.strip("\n") for block in _blocks(verdict))
+
+
+def cells_markdown(cells: tuple[Cell, ...], metric: Metric) -> str:
+    rows = [
+        [*map(inline, cell_columns(cell, metric)), cell.setup.python if cell.setup else ""]
+        for cell in cells
+    ]
+    return tabulate(rows, ["torch", "Outcome", "Detail", "Python"], "github", disable_numparse=True)
+
+
+def _blocks(verdict: Verdict) -> Iterator[str]:
+    yield f"**{inline(words.heading(verdict))}: {inline(words.summary(verdict))}**"
+    if verdict.failure:
+        yield f"The failure: {inline(verdict.failure)}"
+    for change in verdict.changes:
+        sentences = (words.headline(change, verdict.metric), *words.caveats(change))
+        yield f"- {inline(' '.join(sentences))} ([commits]({change.compare}))"
+        if change.diff:
+            yield fenced(change.diff, "diff")
+    if verdict.about.reported:
+        yield f"Reported, not measured: {inline(verdict.about.reported)}."
+    if verdict.cells:
+        yield cells_markdown(verdict.cells, verdict.metric)
+    yield from map(inline, words.small_print(verdict))
+    evidence = (
+        ("Script", verdict.script, "python"),
+        ("Python stack", verdict.stack, ""),
+        ("Native backtrace", verdict.backtrace, ""),
+    )
+    for title, text, language in evidence:
+        if text:
+            body = fenced(text, language).strip("\n")
+            yield f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
+    yield "To repeat it:"
+    yield fenced(verdict.command, "sh")

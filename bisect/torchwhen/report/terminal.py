@@ -1,0 +1,72 @@
+"""Results as plain text."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from statistics import median
+
+from torchwhen.report import words
+from torchwhen.results import Cell, Finding, Matrix, Metric, Verdict
+from torchwhen.text import plural, printable
+
+_STACK_LINES = 24
+
+
+def verdict_text(verdict: Verdict) -> str:
+    sections = [
+        _finding_lines(verdict),
+        [f"Reported, not measured: {verdict.about.reported}."] if verdict.about.reported else [],
+        columns([cell_columns(cell, verdict.metric) for cell in verdict.cells], indent="  "),
+        list(words.small_print(verdict)),
+        *(_indented(text) for text in (verdict.stack, verdict.backtrace) if text),
+        [f"Repeat with: {verdict.command}"],
+    ]
+    return printable("\n\n".join("\n".join(lines) for lines in sections if lines))
+
+
+def matrix_text(matrix: Matrix) -> str:
+    lines = [line for finding in matrix.findings for line in _finding_lines(finding, links=False)]
+    ran = sum(cell.outcome != "unavailable" for cell in matrix.cells)
+    total = f"{plural(ran, 'cell')} ran; {len(matrix.cells) - ran} unavailable."
+    return printable("\n".join([*lines, "", *matrix.notes, total]))
+
+
+def cell_text(cell: Cell) -> str:
+    _, _, *rest = cell_columns(cell, "outcome")
+    detail = "".join(f": {text}" for text in rest if text)
+    return printable(
+        f"{words.subject(cell)} on {cell.release} ({cell.device}): {cell.outcome}{detail}"
+    )
+
+
+def cell_columns(cell: Cell, metric: Metric) -> list[str]:
+    metrics: list[Metric] = ["leak"] if metric == "leak" else ["time", "memory"]
+    values = {m: [v for s in cell.samples if (v := s.value(m)) is not None] for m in metrics}
+    levels = ", ".join(words.amount(median(seen), m) for m, seen in values.items() if seen)
+    return [cell.release, words.tally(cell), cell.detail or levels]
+
+
+def columns(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    padded = ("  ".join(map(str.ljust, row, widths)) for row in rows)
+    return [indent + line.rstrip() for line in padded]
+
+
+def _finding_lines(finding: Finding, *, links: bool = True) -> list[str]:
+    heading = f"{words.heading(finding)}: {words.summary(finding)}"
+    return [heading, *(f"  {line}" for line in _details(finding, links))]
+
+
+def _details(finding: Finding, links: bool) -> Iterator[str]:
+    if finding.failure:
+        yield f"The failure: {finding.failure}"
+    for change in finding.changes:
+        yield words.headline(change, finding.metric)
+        extras = [*words.caveats(change), *change.diff.splitlines(), *[change.compare] * links]
+        yield from (f"  {line}" for line in extras)
+
+
+def _indented(text: str) -> list[str]:
+    lines = text.splitlines()
+    if len(lines) > _STACK_LINES + 2:
+        lines[_STACK_LINES // 2 : -_STACK_LINES // 2] = ["  ..."]
+    return textwrap.indent("\n".join(lines), "  ").splitlines()

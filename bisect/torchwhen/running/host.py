@@ -1,0 +1,69 @@
+"""The hardware that cells run on."""
+
+import functools
+import os
+import platform
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import psutil
+
+from torchwhen.files import digest
+from torchwhen.text import plural
+
+
+def cores() -> int:
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return allowed or 1
+
+
+def memory_bytes() -> int:
+    limits = (_read(f"/sys/fs/cgroup/{n}") for n in ("memory.max", "memory/memory.limit_in_bytes"))
+    return min([psutil.virtual_memory().total, *(int(n) for n in limits if n.strip().isdigit())])
+
+
+def free_memory_bytes() -> int:
+    return min(memory_bytes(), psutil.virtual_memory().available)
+
+
+def out_of_memory_kills() -> int:
+    """How many processes the kernel has killed for memory, in this cgroup or on the machine."""
+    counters = _read("/sys/fs/cgroup/memory.events") + _read("/proc/vmstat")
+    return sum(map(int, re.findall(r"(?m)^oom_kill (\d+)", counters)))
+
+
+@functools.cache
+def gpu() -> str | None:
+    """The first NVIDIA GPU and its driver."""
+    if not shutil.which("nvidia-smi") or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return None
+    command = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    found = not done.returncode and done.stdout.strip()
+    return done.stdout.splitlines()[0].replace(", ", ", driver ") if found else None
+
+
+@functools.cache
+def description() -> str:
+    processor = _cpu_field("model name") or platform.machine()
+    return ", ".join(filter(None, [processor, plural(cores(), "core"), gpu()]))
+
+
+@functools.cache
+def identity() -> str:
+    """Virtual machines share a model name; the instruction sets choose torch's kernels."""
+    return digest(description(), _cpu_field("flags"), platform.libc_ver())
+
+
+def _cpu_field(name: str) -> str:
+    found = re.search(rf"(?m)^{name}\s*: (.*)", _read("/proc/cpuinfo"))
+    return found[1] if found else ""
+
+
+def _read(path: str) -> str:
+    try:
+        return Path(path).read_text()
+    except OSError:
+        return ""

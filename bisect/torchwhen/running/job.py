@@ -1,0 +1,46 @@
+"""Everything about a run but the release."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchwhen.cases.case import Case
+from torchwhen.envs.recipe import Needs
+from torchwhen.results import Device, Metric
+
+
+@dataclass(frozen=True)
+class Job:
+    case: Case
+    device: Device
+    metric: Metric
+    needs: Needs
+    variables: dict[str, str]
+    threads: int | None
+    timeout: float
+    memory: int
+    needs_memory: int = 0
+    debugged: bool = False  # run under gdb, for a native backtrace
+
+    def __str__(self) -> str:
+        marks = (self.case.variant, self.device == "cuda" and "cuda", self.debugged and "gdb")
+        return self.case.name + "".join(f" [{mark}]" for mark in marks if mark)
+
+    @property
+    def measured(self) -> bool:
+        return self.case.kernel or self.metric in ("time", "memory", "leak")
+
+    @property
+    def kept_output_bytes(self) -> int:
+        return 2_000_000 if self.metric == "output" else 16_000
+
+    @property
+    def runs_alone(self) -> bool:
+        return self.measured or bool(self.needs_memory) or self.device == "cuda"
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        case = self.case
+        script = case.name, case.source, case.folder, case.folder and Path.cwd(), case.chosen.args
+        limits = self.threads, self.timeout, self.memory, self.kept_output_bytes
+        mode = self.device, self.measured, self.metric == "leak", self.debugged
+        return script, limits, mode, self.variables

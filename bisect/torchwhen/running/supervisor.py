@@ -1,0 +1,202 @@
+"""Run one command under limits, and leave nothing of it alive. A program of its own.
+
+As a separate process it can adopt the command's orphans, and it still cleans up when the host
+is killed: its standard input then closes. It reads an order from the file that it is given, and
+prints how the run ended.
+"""
+
+import contextlib
+import ctypes
+import json
+import os
+import resource
+import selectors
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import IO, Any
+
+import psutil
+
+STACK_BYTES = 8 << 20
+_IMPORT_SECONDS = 300  # allowed for `import torch`, on top of the script's own time
+_LOOK_SECONDS = 0.05
+_SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER = 1, 36
+
+
+class Output:
+    """The start and the end of a stream, whatever its length."""
+
+    def __init__(self, kept_bytes: int, transcript: str | None) -> None:
+        self._half = kept_bytes // 2
+        self._head, self._tail, self._total = b"", bytearray(), 0
+        self._transcript = Path(transcript).open("wb", buffering=0) if transcript else None  # noqa: SIM115
+
+    def add(self, data: bytes) -> None:
+        self._total += len(data)
+        room = self._half - len(self._head)
+        self._head += data[:room]
+        self._tail += data[room:][-self._half :]
+        del self._tail[: -self._half]
+        if self._transcript:
+            self._transcript.write(data)
+
+    def result(self) -> tuple[str, bool]:
+        left_out = self._total - len(self._head) - len(self._tail)
+        gap = f"\n[{left_out} bytes left out]\n".encode() if left_out else b""
+        return (self._head + gap + self._tail).decode(errors="replace"), not left_out
+
+
+class Clock:
+    """The script's time. How long torch takes to import depends on the disk, not on the script."""
+
+    def __init__(self, events: Path, timeout: float) -> None:
+        self._events = events
+        self._timeout = timeout
+        self._last = time.monotonic()
+        self._script_seconds = self._import_seconds = 0.0
+        self._importing = self._imported = False
+        self._offset = 0
+
+    def overrun(self) -> str | None:
+        if not self._imported:
+            with self._events.open("rb") as log:
+                log.seek(self._offset)
+                news = log.read()
+            self._offset += news.rfind(b"\n") + 1
+            self._importing |= b'"event": "importing"' in news
+            self._imported = b'"event": "imported"' in news
+        # A long gap means that the machine slept or we were stopped.
+        elapsed, self._last = min(time.monotonic() - self._last, 1.0), time.monotonic()
+        if self._importing and not self._imported:
+            self._import_seconds += elapsed
+        else:
+            self._script_seconds += elapsed
+        if self._import_seconds > _IMPORT_SECONDS:
+            return "import"
+        return "timeout" if self._script_seconds > self._timeout else None
+
+
+def supervise(order: dict[str, Any]) -> dict[str, Any]:
+    _prctl(_SET_CHILD_SUBREAPER, 1)
+    woken, waker = os.pipe()
+    os.set_blocking(waker, False)
+    signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    child = subprocess.Popen(
+        order["command"],
+        cwd=order["folder"],
+        env=json.loads(sys.stdin.readline()),  # passed variables may be secrets: not on disk
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=_set_limits,
+    )
+    outputs = {
+        _descriptor(pipe): Output(order["kept_bytes"], transcript)
+        for pipe, transcript in zip((child.stdout, child.stderr), order["transcripts"], strict=True)
+    }
+    try:
+        stopped = _watch(child, outputs, woken, order)
+        if stopped and child.poll() is None:
+            child.send_signal(signal.SIGUSR2)  # the worker writes its stack
+            time.sleep(0.1)
+    finally:
+        child.kill()
+        child.wait()
+        _kill_descendants()
+    for pipe, output in outputs.items():
+        with contextlib.suppress(BlockingIOError):
+            while data := os.read(pipe, 1 << 20):
+                output.add(data)
+    # A spike between two looks still shows in the kernel's own record.
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+    if not stopped and peak * (1 if sys.platform == "darwin" else 1024) > order["memory"]:
+        stopped = "memory"
+    (stdout, whole), (stderr, _) = (output.result() for output in outputs.values())
+    ended = {"status": child.returncode, "stopped": stopped}
+    return ended | {"stdout": stdout, "stderr": stderr, "stdout_is_whole": whole}
+
+
+def _watch(
+    child: "subprocess.Popen[bytes]", outputs: dict[int, Output], woken: int, order: dict[str, Any]
+) -> str | None:
+    """Wait for the command to end, or return the limit that it reached."""
+    clock, next_look = Clock(Path(order["events"]), order["timeout"]), 0.0
+    ready = selectors.SelectSelector()
+    for descriptor in (*outputs, woken, sys.stdin.fileno()):
+        ready.register(descriptor, selectors.EVENT_READ)
+    while child.poll() is None:
+        for key, _ in ready.select(_LOOK_SECONDS):
+            data = os.read(key.fd, 1 << 20)
+            if key.fd == sys.stdin.fileno():
+                sys.exit(1)
+            if not data:
+                ready.unregister(key.fd)
+            elif key.fd in outputs:
+                outputs[key.fd].add(data)
+        if (started := time.monotonic()) >= next_look:
+            if limit := clock.overrun() or ("memory" if _uses_over(order["memory"]) else None):
+                return limit
+            # Looking must not disturb a timing, even on a machine with thousands of processes.
+            next_look = started + min(0.5, max(_LOOK_SECONDS, 40 * (time.monotonic() - started)))
+    return None
+
+
+def _uses_over(limit_bytes: int) -> bool:
+    resident = proportional = 0
+    tree = psutil.Process().children(recursive=True)
+    for process in tree:
+        with contextlib.suppress(psutil.Error):
+            resident += process.memory_info().rss
+    if resident <= limit_bytes or len(tree) == 1 or sys.platform != "linux":
+        return resident > limit_bytes
+    # Forked workers share most of their pages. This measure counts those once, but is slow.
+    for process in tree:
+        with contextlib.suppress(psutil.Error):
+            proportional += process.memory_full_info().pss
+    return proportional > limit_bytes
+
+
+def _kill_descendants() -> None:
+    while True:
+        for process in psutil.Process().children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                process.kill()
+        try:
+            while os.waitpid(-1, os.WNOHANG)[0]:
+                pass
+        except ChildProcessError:
+            return
+        time.sleep(0.002)
+
+
+def _set_limits() -> None:
+    _, most = resource.getrlimit(resource.RLIMIT_STACK)
+    stack = STACK_BYTES if most == resource.RLIM_INFINITY else min(most, STACK_BYTES)
+    resource.setrlimit(resource.RLIMIT_STACK, (stack, most))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    for inherited in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):  # `&` and nohup ignore these
+        signal.signal(inherited, signal.SIG_DFL)
+    _prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+    with contextlib.suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")  # the kernel's first choice
+
+
+def _prctl(option: int, value: int) -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
+
+
+def _descriptor(pipe: IO[bytes] | None) -> int:
+    assert pipe
+    os.set_blocking(pipe.fileno(), False)
+    return pipe.fileno()
+
+
+if __name__ == "__main__":
+    print(json.dumps(supervise(json.loads(Path(sys.argv[1]).read_bytes()))))

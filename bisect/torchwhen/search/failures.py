@@ -1,0 +1,241 @@
+"""Which failure to follow, given the ends that the user named, and what its edges amount to."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from torchwhen.running.attempt import Attempt
+from torchwhen.search.edges import Mark
+from torchwhen.search.flakiness import ATTEMPTS_TO_CATCH_ONE_IN_FIVE
+from torchwhen.search.following import Followed, both_edges, newer_edge, older_edge
+from torchwhen.search.history import Answer, Boundary, History, coarse_to_fine
+from torchwhen.search.signatures import is_about_torch, matches
+from torchwhen.text import plural
+
+LEAST_CONFIDENCE = 0.95
+
+_Wanted = Callable[[Attempt], bool]
+_REMEDIES = {
+    "package": "A package is missing: add it with --with.",
+    "dependency": "A package is missing from the environment: add it with --with.",
+    "name": "The script uses a name that it does not define.",
+}
+
+
+@dataclass(frozen=True)
+class Question:
+    good: int | None = None
+    bad: int | None = None
+    match: str | None = None
+    declared: str | None = None  # the case's own pattern for its failure
+    hint: int | None = None  # a release worth trying early
+
+    def span(self, count: int) -> tuple[int, int]:
+        """The oldest and the newest release that may run."""
+        if self.good is None:
+            return 0, count - 1
+        other = count - 1 if self.bad is None else self.bad
+        return min(self.good, other), max(self.good, other)
+
+    def require_ends_pass(self, history: History) -> None:
+        """For metrics other than the outcome, where `--bad` is slow or prints something else."""
+        for end, label in ((self.good, "--good"), (self.bad, "--bad")):
+            if end is not None:
+                require_pass(history, end, label)
+
+
+class Inconclusive(Exception):
+    """The search cannot go on; the message says why."""
+
+
+def search_failure(history: History, question: Question) -> Answer:
+    try:
+        return _Search(history, question).answer()
+    except Inconclusive as stop:
+        return Answer("inconclusive", str(stop))
+
+
+def conclude(history: History, followed: Followed, boundaries: Sequence[Boundary]) -> Answer:
+    """The answer for a failure that has at least one edge."""
+    names = history.names
+    sure = tuple(b for b in boundaries if (b.confidence or 0) >= LEAST_CONFIDENCE)
+    if len(sure) < len(boundaries):
+        summary = "The failure is too rare to place. Make it likelier, for example with a loop."
+        return Answer("inconclusive", summary, (), followed.attempt)
+    marks = [[followed.mark(attempt) for attempt in seen] for seen in history.attempts]
+    bad = [release for release, seen in enumerate(marks) if Mark.BAD in seen]
+    starts = [b.after for b in sure if b.after <= followed.release]
+    ends = [b.before for b in sure if b.before >= followed.release]
+    first, last = names[max(starts, default=bad[0])], names[min(ends, default=bad[-1])]
+    summary = f"Fails on {first}" + (f" to {last}" if first != last else "")
+    return Answer("found", summary + ".", sure, followed.attempt)
+
+
+def require_pass(history: History, release: int, label: str) -> None:
+    attempt = history.first(release)
+    if attempt.outcome != "pass":
+        raise _contradiction(history, release, label, attempt)
+
+
+def _contradiction(history: History, release: int, label: str, attempt: Attempt) -> Inconclusive:
+    happened = f"gives {attempt}" if attempt.ran else f"cannot run: {attempt.detail}"
+    remedy = _REMEDIES.get(attempt.lacks or "", "")
+    return Inconclusive(f"{label} {history.names[release]} {happened}. {remedy}".strip())
+
+
+class _Search:
+    def __init__(self, history: History, question: Question) -> None:
+        self.history, self.question = history, question
+        self.oldest, self.newest = question.span(len(history))
+        order = coarse_to_fine(self.oldest, self.newest)
+        hint = [question.hint] if question.hint in order else []
+        self.order = list(dict.fromkeys([order[0], *hint, *order]))
+
+    def answer(self) -> Answer:
+        good, bad = self.question.good, self.question.bad
+        if good is not None:
+            require_pass(self.history, good, "--good")
+        followed = self._discover() if bad is None else self._failure_of(bad)
+        if followed is None:
+            return self._never_fails()
+        if followed.attempt.lacks == "api" and not self.question.match:
+            self._require_older_pass(followed)
+        if good is not None and bad is not None:
+            boundaries = self._between(followed, good)
+        elif bad is None and not self.question.match:
+            followed, boundaries = self._newest_failure(followed)
+        else:
+            boundaries = self._edges(followed)
+        if good is not None:  # confirming a boundary may have caught it failing
+            for attempt in self.history.attempts[good]:
+                if followed.mark(attempt) is Mark.BAD:
+                    raise _contradiction(self.history, good, "--good", attempt)
+        if not boundaries:
+            return self._always_fails(followed)
+        return conclude(self.history, followed, boundaries)
+
+    def _between(self, followed: Followed, good: int) -> list[Boundary]:
+        find = older_edge if good < followed.release else newer_edge
+        return [edge] if (edge := find(self.history, followed, good)) else []
+
+    def _edges(self, followed: Followed) -> list[Boundary]:
+        boundaries = both_edges(self.history, followed, self.oldest, self.newest)
+        if boundaries or followed.attempt.outcome == "timeout":
+            return boundaries
+        # Both ends of a range can fail while releases inside it pass.
+        for _, attempt in self.history.sweep(self.order):
+            if attempt.outcome == "pass" and (
+                boundaries := both_edges(self.history, followed, self.oldest, self.newest)
+            ):
+                break
+        return boundaries
+
+    def _failure_of(self, bad: int) -> Followed:
+        pattern = self.question.match
+        wanted: _Wanted = partial(matches, pattern) if pattern else lambda a: a.failed
+        if attempt := self._catch(bad, wanted):
+            if pattern or attempt.lacks in (None, "api"):
+                return Followed(bad, attempt, pattern)
+            raise _contradiction(self.history, bad, "--bad", attempt)
+        seen = self.history.attempts[bad]
+        if seen[-1].outcome == "pass":
+            name = self.history.names[bad]
+            raise Inconclusive(f"--bad {name} passed {len(seen)} times in {len(seen)}.")
+        problem = _contradiction(self.history, bad, "--bad", seen[-1])
+        raise Inconclusive(f"{problem} That does not match --match." if seen[-1].ran else problem)
+
+    def _catch(self, release: int, wanted: _Wanted) -> Attempt | None:
+        """Try a release for as long as it passes, up to what a rare failure takes."""
+        attempt, seen = self.history.first(release), self.history.attempts[release]
+        while attempt.outcome == "pass" and len(seen) < ATTEMPTS_TO_CATCH_ONE_IN_FIVE:
+            attempt = self.history.run(release)
+        return attempt if wanted(attempt) else None
+
+    def _discover(self) -> Followed | None:
+        match, declared = self.question.match, self.question.declared
+        if match:
+            found = self._look_for(partial(matches, match))
+            return found and replace(found, pattern=match)
+        found = self._look_for(partial(matches, declared)) if declared else None
+        return found or self._look_for(is_about_torch) or self._removed_api()
+
+    def _look_for(self, wanted: _Wanted) -> Followed | None:
+        any_ran = False
+        for release, attempt in self.history.sweep(self.order):
+            for seen in filter(wanted, self.history.attempts[release]):
+                return Followed(release, seen)
+            if not any_ran and attempt.lacks in ("package", "name"):  # no release will differ
+                raise _contradiction(self.history, release, "torch", attempt)
+            any_ran |= attempt.ran
+        passing = [release for release in self.order if self.history.passed(release)]
+        hinted = [release for release in passing if release == self.question.hint]
+        for release in (*hinted, *sorted(passing)[-1:]):
+            if caught := self._catch(release, wanted):
+                return Followed(release, caught)
+        return None
+
+    def _removed_api(self) -> Followed | None:
+        first_pass = min(filter(self.history.passed, self.order), default=self.newest)
+        for release in range(self.newest, first_pass, -1):
+            if (attempt := self.history.first(release)).lacks == "api":
+                return Followed(release, attempt)
+        return None
+
+    def _require_older_pass(self, followed: Followed) -> None:
+        older = [release for release in self.order if release < followed.release]
+        if not any(map(self.history.passed, older)) and not any(
+            attempt.outcome == "pass" for _, attempt in self.history.sweep(older)
+        ):
+            name, detail = self.history.names[followed.release], followed.attempt.detail
+            raise Inconclusive(f"--bad {name} is too old for the script, not bad: {detail}.")
+
+    def _newest_failure(self, followed: Followed) -> tuple[Followed, list[Boundary]]:
+        """Follow a failure, and switch to any different one that turns up on a newer release."""
+        declared = self.question.declared
+        while True:
+            boundaries = self._edges(followed)
+            if declared and matches(declared, followed.attempt):
+                return followed, boundaries
+            newer = [release for release in self.order if release > followed.release]
+            seen = [(r, a) for r in sorted(newer, reverse=True) for a in self.history.attempts[r]]
+            rival = self._other_failure(followed, seen)
+            # An exception with no pass before it may only mean that those releases are too old.
+            too_old = all(boundary.kind != "introduced" for boundary in boundaries)
+            if not rival and too_old and followed.attempt.outcome == "error":
+                rival = self._other_failure(followed, self.history.sweep(newer))
+            if not rival:
+                return followed, boundaries
+            followed = rival
+
+    def _other_failure(
+        self, followed: Followed, candidates: Iterable[tuple[int, Attempt]]
+    ) -> Followed | None:
+        for release, attempt in candidates:
+            if is_about_torch(attempt) and followed.mark(attempt) is Mark.SKIP:
+                return Followed(release, attempt)
+        return None
+
+    def _never_fails(self) -> Answer:
+        passing = sum(map(self.history.passed, self.order))
+        if not passing:
+            attempts = [self.history.first(release) for release in self.order]
+            example = next((a for a in attempts if a.ran), attempts[0])
+            name = self.history.names[self.order[attempts.index(example)]]
+            what = "fails as --match says, or passes" if self.question.match else "can run it"
+            raise Inconclusive(f"No release {what}. {name} gives {example}.")
+        if self.question.good is not None and passing == 1 and len(self.order) > 1:
+            raise Inconclusive("No release newer than --good could run the script.")
+        how = " as --match says" if self.question.match else ""
+        return Answer("no-change", f"Never fails{how}: it passes on {plural(passing, 'release')}.")
+
+    def _always_fails(self, followed: Followed) -> Answer:
+        failing = sum(
+            any(followed.mark(attempt) is Mark.BAD for attempt in seen)
+            for seen in self.history.attempts
+        )
+        tried = plural(failing, "release")
+        if followed.attempt.outcome == "timeout":
+            summary = f"It timed out on {tried} and passed on none. Is --timeout too short?"
+            return Answer("inconclusive", summary, (), followed.attempt)
+        summary = f"Always fails: the same failure on {tried}."
+        return Answer("no-change", summary, (), followed.attempt)

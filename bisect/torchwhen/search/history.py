@@ -1,0 +1,70 @@
+"""What a search has seen so far, and its way to see more."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from torchwhen.results import ChangeKind, Status, Step
+from torchwhen.running.attempt import Attempt
+
+# A release's position, the number of its attempts so far, and a guess at the releases to go.
+Runner = Callable[[int, int, int], Attempt]
+
+
+class History:
+    """Starts empty whatever is stored, so that a search takes the same path every time."""
+
+    def __init__(self, names: Sequence[str], runner: Runner) -> None:
+        self.names = names
+        self.attempts: list[list[Attempt]] = [[] for _ in names]
+        self._runner = runner
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def run(self, release: int, steps_left: int = 0) -> Attempt:
+        """One more attempt."""
+        attempt = self._runner(release, len(self.attempts[release]), steps_left)
+        self.attempts[release].append(attempt)
+        return attempt
+
+    def first(self, release: int, steps_left: int = 0) -> Attempt:
+        seen = self.attempts[release]
+        return seen[0] if seen else self.run(release, steps_left)
+
+    def sweep(self, order: Sequence[int]) -> Iterator[tuple[int, Attempt]]:
+        for position, release in enumerate(order):
+            yield release, self.first(release, len(order) - position - 1)
+
+    def passed(self, release: int) -> bool:
+        return any(attempt.outcome == "pass" for attempt in self.attempts[release])
+
+
+@dataclass(frozen=True)
+class Boundary:
+    kind: ChangeKind
+    before: int
+    after: int
+    untested: tuple[int, ...] = ()
+    confidence: float | None = None
+    step: Step | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: Status
+    summary: str
+    boundaries: tuple[Boundary, ...] = ()
+    followed: Attempt | None = None
+    notes: tuple[str, ...] = ()
+
+
+def coarse_to_fine(first: int, last: int) -> list[int]:
+    """The newest, the middle, the quarters, the oldest, the eighths...; newer before older."""
+    order, cuts = [last], [first, last]
+    while middles := [(a + b) // 2 for a, b in pairwise(cuts) if b - a > 1]:
+        order += reversed(middles)
+        cuts = sorted(cuts + middles)
+    if first < last:
+        order.insert(4, first)
+    return order

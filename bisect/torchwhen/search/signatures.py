@@ -1,0 +1,46 @@
+"""Whether two failures are the same failure."""
+
+import re
+
+from torchwhen.running.attempt import Attempt
+
+# Corrupt memory raises any of the other signals, anywhere later. These come at the faulty call.
+_EXACT_SIGNALS = {"SIGFPE", "SIGILL"}
+
+
+def alike(one: Attempt, other: Attempt) -> bool:
+    if one.outcome != other.outcome:
+        return False
+    if one.outcome == "crash":
+        return not _clearly_differ(one, other)
+    if one.outcome in ("wrong", "error"):
+        return (one.cause, one.lines, one.lacks) == (other.cause, other.lines, other.lacks)
+    return True
+
+
+def _clearly_differ(one: Attempt, other: Attempt) -> bool:
+    if not one.lines or not other.lines or one.lines == other.lines:
+        return False
+    exact = not _EXACT_SIGNALS.isdisjoint((one.cause, other.cause))
+    apart = bool(one.functions and other.functions) and not (
+        one.functions[-1] in other.functions or other.functions[-1] in one.functions
+    )
+    return exact or apart or one.importing != other.importing
+
+
+def matches(pattern: str, attempt: Attempt) -> bool:
+    """Tracebacks quote the script, so an exception is matched by its type and message alone."""
+    said = f"{attempt.cause}: {attempt.message}"
+    if not attempt.message and attempt.outcome != "wrong":
+        said = f"{attempt.stderr}\n{attempt.stdout}"
+    return attempt.failed and bool(re.search(pattern, f"{attempt}\n{said}", re.MULTILINE))
+
+
+def is_about_torch(attempt: Attempt) -> bool:
+    """A failure worth following: the script got all that it asked for, and still failed."""
+    return attempt.failed and attempt.lacks is None
+
+
+def is_cleaned_up(older: Attempt, newer: Attempt) -> bool:
+    """A crash that became an exception."""
+    return older.outcome == "crash" and newer.outcome == "error" and is_about_torch(newer)

@@ -1,0 +1,124 @@
+"""A search's answer becomes a finding: checked against rival causes, with all that was skipped."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from torchwhen.report.words import ranges
+from torchwhen.results import Change, Finding, Metric
+from torchwhen.running.attempt import Attempt
+from torchwhen.running.job import Job
+from torchwhen.search.history import Answer, Boundary
+from torchwhen.search.outputs import DEFAULT_TOLERANCE, output_diff, same_output
+from torchwhen.search.signatures import alike
+from torchwhen.workflows.rivals import Holds, Rivalry, weigh_rivals
+from torchwhen.workflows.row import Row
+
+_COMPARE = "https://github.com/pytorch/pytorch/compare/v{}...v{}"
+
+
+def tolerance(row: Row) -> float:
+    percent = row.lab.options.threshold
+    return DEFAULT_TOLERANCE if percent is None else percent / 100
+
+
+def make_finding(
+    row: Row, answer: Answer, metric: Metric, command: str, holds: Holds | None = None
+) -> Finding:
+    names, changes, blamed = row.history.names, [], []
+    for boundary in answer.boundaries:
+        rivalry = weigh_rivals(row, boundary, holds or partial(_holds, row, answer.followed))
+        if rivalry.to_blame:
+            blamed.append(
+                f"The change between {names[boundary.before]} and {names[boundary.after]} is not"
+                f" torch's: it follows {'; '.join(rivalry.rivals)}. Pin a package with --with, or"
+                " Python with `requires-python`, to see past it."
+            )
+        else:
+            changes.append(_change(row, boundary, rivalry))
+    status, summary = answer.status, answer.summary
+    if blamed and not changes:
+        status, summary = "inconclusive", blamed.pop(0)
+    return Finding(
+        case=row.job.case.name,
+        variant=row.job.case.variant,
+        device=row.job.device,
+        metric=metric,
+        status=status,
+        summary=summary,
+        failure=str(answer.followed or ""),
+        changes=tuple(changes),
+        notes=(*blamed, *answer.notes, *_remarks(row, answer)),
+        not_run=tuple(n for n, seen in zip(names, row.history.attempts, strict=True) if not seen),
+        command=command,
+    )
+
+
+def _change(row: Row, boundary: Boundary, rivalry: Rivalry) -> Change:
+    names = row.history.names
+    before, after, diff = names[boundary.before], names[boundary.after], ""
+    if row.job.metric == "output":
+        old, new = (row.history.first(side).stdout for side in (boundary.before, boundary.after))
+        diff = output_diff(old, new, (before, after), tolerance(row))
+    return Change(
+        kind=boundary.kind,
+        before=before,
+        after=after,
+        untested=tuple(names[position] for position in boundary.untested),
+        confidence=boundary.confidence,
+        step=boundary.step,
+        diff=diff,
+        shared=rivalry.shared,
+        rivals=rivalry.rivals,
+        compare=_COMPARE.format(before, after),
+    )
+
+
+def _holds(
+    row: Row, followed: Attempt | None, boundary: Boundary, side: int, shared: Job
+) -> bool | None:
+    """Whether one side still behaves as it did, or now as the other side does."""
+    other = boundary.before + boundary.after - side
+    own, others = row.typical(side, followed), row.typical(other, followed)
+    same = _sameness(row)
+    # The passing side's count is what it took to trust that the failure is absent.
+    count = max(len(row.history.attempts[position]) for position in (side, other))
+    if own.outcome == others.outcome or "timeout" in (own.outcome, others.outcome):
+        count = min(count, 3)
+    attempt = own
+    for number in range(count):
+        attempt = row.attempt_as(shared, side, number, "on the other side's Python and packages")
+        if attempt.outcome != "pass":
+            break
+    return True if same(attempt, own) else False if same(attempt, others) else None
+
+
+def _sameness(row: Row) -> Callable[[Attempt, Attempt], bool]:
+    if row.job.metric != "output":
+        return alike
+    return lambda a, b: alike(a, b) and same_output(a.stdout, b.stdout, tolerance(row))
+
+
+def _remarks(row: Row, answer: Answer) -> Iterator[str]:
+    """What a reader would otherwise miss in the cells."""
+    names, followed = row.history.names, answer.followed
+    tried = [name for name, seen in zip(names, row.history.attempts, strict=True) if seen]
+    groups: dict[str, list[str]] = defaultdict(list)
+    for name, seen in zip(names, row.history.attempts, strict=True):
+        for remark in dict.fromkeys(_remark(row, attempt, followed) for attempt in seen):
+            if remark:
+                groups[remark].append(name)
+    for remark, releases in groups.items():
+        yield remark.replace("{}", ranges(releases, names if len(tried) > 1 else tried), 1)
+
+
+def _remark(row: Row, attempt: Attempt, followed: Attempt | None) -> str | None:
+    if attempt.lacks in ("package", "dependency"):
+        return f"On {{}} a package is missing, which is no fault of torch's: {attempt.message}."
+    if attempt.wrote:
+        return f"On {{}} it wrote to {', '.join(attempt.wrote[:3])}, outside its scratch folder."
+    if attempt.setup and attempt.setup.whole_because.startswith("it reached"):
+        return "On {} it reached for GPU code, so it ran on a whole install."
+    if attempt.failed and not attempt.lacks and row.job.metric != "outcome" and not followed:
+        return f"On {{}} the outcome is `{attempt.outcome}`; --metric outcome would bisect that."
+    return None

@@ -1,0 +1,135 @@
+"""`matrix`: cases by releases by devices, with each change bisected."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from packaging.version import Version
+
+from torchwhen.cases.case import Case
+from torchwhen.errors import BadInput
+from torchwhen.releases.release import Release, parse_release
+from torchwhen.results import Device, Finding, Matrix, Metric
+from torchwhen.running import host
+from torchwhen.search.rows import search_row
+from torchwhen.text import plural, suggestion
+from torchwhen.workflows.findings import make_finding
+from torchwhen.workflows.lab import Lab, obstacle
+from torchwhen.workflows.measuring import Measuring
+from torchwhen.workflows.row import Row
+
+_KERNEL_METRICS: tuple[Metric, ...] = ("time", "memory")
+
+
+def run_matrix(lab: Lab, cases: Sequence[Case], spec: str | None, *, bisect: bool) -> Matrix:
+    if lab.options.threshold == 0:
+        raise BadInput("--threshold must be above 0: no two runs take exactly the same.")
+    devices = lab.options.device or lab.config.devices
+    versions = _versions(lab, cases, spec, devices)
+    rows = [
+        _row(lab, variant, device, versions)
+        for variant in _variants(cases, lab.options.variant)
+        for device in devices
+        if device in variant.devices or (len(devices) == 1 and lab.options.device)
+    ]
+    if not rows:
+        raise BadInput(f"None of these cases runs on {' or '.join(devices)}.")
+    controls = {row: _controls(row) for row in rows}
+    for done, version in enumerate(versions):
+        _run_release(lab, controls, version, versions[done + 1 :])
+    findings = [finding for row in rows for finding in _findings(row, bisect=bisect)]
+    cells = [cell for row in rows for each in (row, *controls[row]) for cell in each.cells()]
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    problems = (problem for device in devices for problem in lab.catalog(device).problems)
+    return Matrix(
+        date=max((cell.date for cell in cells if cell.date), default=now),
+        host=host.description(),
+        releases=tuple(map(str, versions)),
+        devices=devices,
+        cases=tuple({row.job.case.name: row.job.case.info for row in rows}.values()),
+        findings=tuple(findings),
+        notes=tuple(f"{problem}." for problem in dict.fromkeys(problems)),
+        cells=tuple(cells),
+    )
+
+
+def _versions(
+    lab: Lab, cases: Sequence[Case], spec: str | None, devices: Sequence[Device]
+) -> list[Version]:
+    catalog = lab.catalog("cpu" if "cpu" in devices else "cuda")
+    chosen = {release.version for release in catalog.select(spec or lab.config.releases)}
+    if spec is None and lab.config.releases == "minors":
+        reports = [case.settings.reported for case in cases]
+        named = {parse_release(text) for r in reports for text in (*r.good, *r.bad, *r.fixed)}
+        chosen |= {version for version in catalog.versions if version in named}
+    return sorted(chosen)
+
+
+def _variants(cases: Sequence[Case], name: str | None) -> list[Case]:
+    if name is None:
+        return list(cases)
+    if name == "all":
+        return [case.with_variant(v) for case in cases for v in (None, *case.settings.variants)]
+    if having := [case.with_variant(name) for case in cases if name in case.settings.variants]:
+        return having
+    known = [variant for case in cases for variant in case.settings.variants]
+    raise BadInput(f"None of these cases has a variant {name}.{suggestion(name, known)}")
+
+
+def _row(lab: Lab, case: Case, device: Device, versions: Sequence[Version]) -> Row:
+    """With the releases between the chosen ones, for bisecting."""
+    known = {release.version: release for release in lab.catalog(device).releases}
+    absent = {v: Release(v, (), f"there is no {device} build of it") for v in versions}
+    releases = [r for v, r in sorted((absent | known).items()) if versions[0] <= v <= versions[-1]]
+    metric: Metric = "leak" if case.default_metric == "leak" else "outcome"
+    return Row(lab, lab.options.job(lab.config, case, device, metric), releases)
+
+
+def _controls(row: Row) -> list[Row]:
+    lab, case = row.lab, row.job.case
+    names = [name for name, variant in case.settings.variants.items() if variant.control]
+    jobs = (
+        lab.options.job(lab.config, case.with_variant(name), row.job.device, "outcome")
+        for name in (names if lab.options.variant is None else ())
+    )
+    return [Row(lab, job, row.releases) for job in jobs]
+
+
+def _run_release(
+    lab: Lab, controls: dict[Row, list[Row]], version: Version, coming: Sequence[Version]
+) -> None:
+    """Every row's cell on one release, so that its environment is needed only once."""
+    due = [(row.job, row.release(version)) for row in controls]
+    due = [run for run in due if lab.needs_running(*run)]
+    if due:
+        lab.progress.say(
+            f"torch {version}: {plural(len(due), 'cell')}, {len(coming)} releases to go"
+        )
+        lead = next(row for row in controls if row.job is due[0][0])
+        with lab.crowd() as pool:
+            # The next download goes beside the ordinary cells, and ends before any timing starts.
+            ahead = [(lead.job, lead.release(following)) for following in coming[:1]]
+            tasks = [pool.submit(lab.prepare_one, *run) for run in ahead if lab.needs_running(*run)]
+            shared = (run for run in due if not run[0].runs_alone)
+            tasks += [pool.submit(lab.attempt_in_a_crowd, *run) for run in shared]
+            for task in tasks:
+                task.result()
+    for row, its_controls in controls.items():
+        position = row.releases.index(row.release(version))
+        attempt = row.history.first(position)
+        for control in its_controls if attempt.failed and not attempt.lacks else ():
+            control.history.first(position)
+
+
+def _findings(row: Row, *, bisect: bool) -> Iterator[Finding]:
+    options, job = row.lab.options, row.job
+    answers = search_row(row.history, bisect=bisect)
+    for answer in answers:
+        command = options.command(replace(job, metric="outcome"))
+        yield make_finding(row, answer, "outcome", command)
+    if not (bisect and job.case.kernel) or obstacle(job):
+        return
+    for metric in (*_KERNEL_METRICS, "leak") if job.metric == "leak" else _KERNEL_METRICS:
+        measuring = Measuring(row, metric, in_matrix=True)
+        command = options.command(replace(job, metric=metric))
+        yield make_finding(row, measuring.follow_up(), metric, command, measuring.holds)

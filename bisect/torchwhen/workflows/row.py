@@ -1,0 +1,93 @@
+"""One job across the releases: the search's history, and the cells that it amounts to."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from packaging.version import Version
+
+from torchwhen.releases.release import Release
+from torchwhen.results import Cell, Outcome
+from torchwhen.running.attempt import Attempt
+from torchwhen.running.job import Job
+from torchwhen.search.history import History
+from torchwhen.search.outputs import comparable
+from torchwhen.search.signatures import alike
+from torchwhen.text import plural
+from torchwhen.workflows.lab import Lab
+
+_SHOWN_CHARACTERS = 2000
+
+
+class Row:
+    def __init__(self, lab: Lab, job: Job, releases: Sequence[Release]) -> None:
+        self.lab, self.job, self.releases = lab, job, list(releases)
+        self.history = History([str(release) for release in releases], self._attempt)
+
+    def release(self, version: Version) -> Release:
+        return self.releases[self.history.names.index(str(version))]
+
+    def attempt_as(self, job: Job, position: int, number: int, note: str = "") -> Attempt:
+        release = self.releases[position]
+        attempt = self.lab.attempt(job, release, number, note)
+        if job.metric == "output":
+            return replace(attempt, stdout=comparable(attempt.stdout, str(release)))
+        return attempt
+
+    def typical(self, position: int, followed: Attempt | None = None) -> Attempt:
+        """The attempt that stands for a release. One failure outweighs any number of passes."""
+        seen = self.history.attempts[position]
+        failed = [attempt for attempt in seen if attempt.failed]
+        same = [attempt for attempt in failed if followed and alike(attempt, followed)]
+        candidates = same or failed or [attempt for attempt in seen if attempt.ran] or seen
+        commonest = Counter(attempt.detail for attempt in candidates).most_common(1)[0][0]
+        return next(attempt for attempt in candidates if attempt.detail == commonest)
+
+    def cells(self, followed: Attempt | None = None) -> list[Cell]:
+        tried = [position for position, seen in enumerate(self.history.attempts) if seen]
+        typical = {position: self.typical(position, followed) for position in tried}
+        return [self._cell(position, typical) for position in tried]
+
+    def _attempt(self, position: int, number: int, steps_left: int) -> Attempt:
+        left = f"up to {plural(steps_left, 'more release')}" if steps_left else ""
+        return self.attempt_as(
+            self.job, position, number, f"attempt {number + 1}" if number else left
+        )
+
+    def _cell(self, position: int, typical: dict[int, Attempt]) -> Cell:
+        attempt = typical[position]
+        ran = [seen for seen in self.history.attempts[position] if seen.ran]
+        outcome: Outcome = "unsupported" if self._predates(position, typical) else attempt.outcome
+        return Cell(
+            case=self.job.case.name,
+            variant=self.job.case.variant,
+            release=self.history.names[position],
+            device=self.job.device,
+            outcome=outcome,
+            detail=attempt.detail,
+            attempts=len(ran),
+            matching=sum(alike(seen, attempt) for seen in ran),
+            date=max((seen.date for seen in ran if seen.date), default=None),
+            setup=attempt.setup,
+            samples=tuple(seen.sample for seen in ran if seen.sample and not attempt.failed),
+            stack=attempt.stack,
+            stdout=_end_of(attempt.stdout),
+            stderr=_end_of(attempt.stderr.replace(attempt.stack, "")),
+        )
+
+    def _predates(self, position: int, typical: dict[int, Attempt]) -> bool:
+        """An API that an older release had was removed; one that the newest lacks never came."""
+        attempt = typical[position]
+        if attempt.lacks != "api" or "removed" in attempt.message:
+            return False
+        if any(older < position and a.outcome == "pass" for older, a in typical.items()):
+            return False
+        newest = self.lab.catalog(self.job.device).releases[-1].version
+        return not any(
+            self.releases[other].version == newest and a.lacks == "api" and a.lines == attempt.lines
+            for other, a in typical.items()
+        )
+
+
+def _end_of(text: str) -> str:
+    return text if len(text) <= _SHOWN_CHARACTERS else "[...]" + text[-_SHOWN_CHARACTERS:]

@@ -1,0 +1,23 @@
+"""`run`: one cell, with its whole output."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from torchwhen.cases.case import Case
+from torchwhen.results import Cell
+from torchwhen.workflows.lab import Lab
+from torchwhen.workflows.row import Row
+
+
+def run_once(lab: Lab, case: Case, release: str, show: Callable[[Path, Path], None]) -> Cell:
+    """`show` gets files with all of standard output and error. It always runs anew."""
+    case, device = lab.options.one_case(case)
+    job = lab.options.job(lab.config, case, device, "outcome")
+    row = Row(lab, job, [lab.catalog(device).find(release)])
+    with lab.cache.work_folder() as work:
+        transcripts = work / "stdout", work / "stderr"
+        attempt = lab.attempt_anew(job, row.releases[0], transcripts)
+        if attempt.ran:
+            show(*transcripts)
+    row.history.attempts[0].append(attempt)
+    return row.cells()[0]
