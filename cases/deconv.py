@@ -8,9 +8,9 @@
 # reported = { fixed = "0.4.1", note = "A development build of 0.4.0 segfaults in col2im on the CPU. The fix's release is approximate" }
 #
 # [tool.torchwhen.variants]
-# small = { args = ["4", "156", "214"], control = true, needs-memory = "200 MB", about = "a 156x214 input" }
-# overflow = { args = ["64"], needs-memory = "14 GB", timeout = 900, about = "64 output channels, which overflow a 32-bit index; our guess at the report's layer" }
-# square = { args = ["64", "2048", "2048"], needs-memory = "26 GB", timeout = 1800, about = "the same on 2048x2048; reported to pass" }
+# small = { args = ["4", "2", "156", "214"], control = true, needs-memory = "200 MB", about = "a 156x214 input" }
+# overflow = { args = ["64", "4"], needs-memory = "14 GB", timeout = 900, about = "64 output channels and a 4x4 kernel, which overflow a 32-bit index; our guess at the report's layer" }
+# square = { args = ["64", "4", "2048", "2048"], needs-memory = "26 GB", timeout = 1800, about = "the same on 2048x2048; reported to pass" }
 # ///
 import sys
 
@@ -19,10 +19,11 @@ from torch import nn
 from torch.autograd import Variable
 
 given = [int(word) for word in sys.argv[1:]]
-outputs, height, width = given + [4, 1248, 1712][len(given) :]
+outputs, side, height, width = given + [4, 2, 1248, 1712][len(given) :]
+padding = side // 2 - 1  # so that the output is twice the size
 
 torch.manual_seed(0)
-layer = nn.ConvTranspose2d(128, outputs, 4, stride=2, padding=1, bias=False)
+layer = nn.ConvTranspose2d(128, outputs, side, stride=2, padding=padding, bias=False)
 layer.weight.requires_grad = False
 # A row term plus a column term: every pixel differs, at a tenth of the time that randn takes.
 pixels = torch.randn(1, 128, height, 1) + torch.randn(1, 128, 1, width)
@@ -37,9 +38,9 @@ def kernel():
 
 def direct_sum(channel, y, x):
     total = 0.0
-    for row in range((y + 1) % 2, 4, 2):
-        for column in range((x + 1) % 2, 4, 2):
-            top, left = (y + 1 - row) // 2, (x + 1 - column) // 2
+    for row in range((y + padding) % 2, side, 2):
+        for column in range((x + padding) % 2, side, 2):
+            top, left = (y + padding - row) // 2, (x + padding - column) // 2
             if 0 <= top < height and 0 <= left < width:
                 weights = layer.weight.data[:, channel, row, column]
                 total += float((pixels[0, :, top, left] * weights).sum())

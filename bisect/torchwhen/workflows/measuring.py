@@ -17,7 +17,7 @@ from torchwhen.workflows.row import Row
 DEFAULT_THRESHOLD = 0.10
 # A matrix looks only for what stands out in single runs, so that it ends in minutes.
 _MATRIX_THRESHOLD = 0.50
-_MATRIX_BUDGET = 30
+_MATRIX_BUDGET = 24
 _RIVAL_BUDGET = 40
 # Smaller differences are the allocator's and the page size's, whatever their ratio.
 _FLOORS = {"time": 0.0, "memory": 16e6, "leak": 16e3}
