@@ -48,13 +48,15 @@ def suggestion(typed: str, known: Iterable[str]) -> str:
 
 
 def size(count: float) -> str:
-    for unit, scale in (("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
+    for unit, scale in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
         if abs(count) >= scale * 0.9995:
             return f"{count / scale:.3g} {unit}"
     return f"{count:.0f} B"
 
 
 def duration(seconds: float) -> str:
+    if seconds >= 100:
+        return f"{seconds:.0f} s"
     for unit, scale in (("s", 1.0), ("ms", 1e-3), ("µs", 1e-6)):
         if seconds >= scale * 0.9995:
             return f"{seconds / scale:.3g} {unit}"

@@ -42,9 +42,10 @@ class Wheel:
             archive = zipfile.ZipFile(Seekable(file))
             record = next(n for n in archive.namelist() if n.endswith(".dist-info/RECORD"))
             rows = csv.reader(archive.read(record).decode().splitlines())
-            self._hashes = {row[0]: row[1] for row in rows if row}
-            # The METADATA of 1.11 and 1.12 was edited after their RECORD was written.
-            self._hashes.pop(record.replace("/RECORD", "/METADATA"), None)
+            # Some files changed after RECORD was written: 1.9's libraries were stripped, and the
+            # METADATA of 1.11 and 1.12 was edited. Their sizes show it, and they keep their CRC.
+            sizes = {member.filename: str(member.file_size) for member in archive.infolist()}
+            self._hashes = {r[0]: r[1] for r in rows if r and r[2] == sizes.get(r[0])}
         except (zipfile.BadZipFile, StopIteration, ValueError, IndexError) as error:
             raise DamagedWheel(f"its directory or RECORD cannot be read ({error})") from None
         members = sorted(archive.infolist(), key=lambda member: member.header_offset)

@@ -1,0 +1,149 @@
+"""A real HTTP index on loopback, serving tiny wheels that pass for torch."""
+
+import base64
+import hashlib
+import io
+import re
+import threading
+import zipfile
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+RELEASES = ["1.0.0", "1.1.0", "1.2.0", "1.2.1", "1.3.0", "1.4.0", "1.5.0", "1.5.1", "2.0.0"]
+
+# Enough for the health check. Scripts branch on V.
+TORCH = """
+import ctypes
+from . import cuda
+
+__version__ = "{version}"
+V = tuple(map(int, __version__.split(".")))
+
+
+class _Anything:
+    def __call__(self, *args):
+        return self
+
+    def __getattr__(self, name):
+        return self
+
+
+nn = autograd = ones = manual_seed = _Anything()
+
+
+def segfault():
+    ctypes.string_at(0)
+
+
+def check_arguments():
+    assert False, "torch's own assertion"
+
+
+if V >= (1, 3):
+    def added_in_1_3():
+        pass
+
+if V < (1, 5):
+    def removed_in_1_5():
+        pass
+"""
+CUDA = """
+import os
+
+
+def is_available():
+    return False
+
+
+def _lazy_init():
+    here = os.path.dirname(__file__)
+    print("GPU code present:", os.path.exists(os.path.join(here, "lib", "libtorch_cuda.so")))
+    raise RuntimeError("no driver")
+"""
+
+
+def wheel(name, version, files, *, wrong_hash_for=None):
+    info = f"{name}-{version}.dist-info"
+    files = files | {
+        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
+        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+    }
+    buffer, record = io.BytesIO(), [f"{info}/RECORD,,"]
+    with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:
+        for path, content in files.items():
+            data = content.encode() if isinstance(content, str) else content
+            archive.writestr(path, data)
+            digest = hashlib.sha256(data + b"x" * (path == wrong_hash_for)).digest()
+            encoded = base64.urlsafe_b64encode(digest).decode().rstrip("=")
+            record.append(f"{path},sha256={encoded},{len(data)}")
+        archive.writestr(f"{info}/RECORD", "\n".join(record))
+    return buffer.getvalue()
+
+
+def torch_wheel(version, *, says=None, gpu_code=b"GPU", **options):
+    files = {
+        "torch/__init__.py": TORCH.format(version=says or version),
+        "torch/lib/libtorch_cuda.so": gpu_code,
+        "torch/cuda.py": CUDA,
+    }
+    return wheel("torch", version, files, **options)
+
+
+class FakeIndex:
+    def __init__(self, releases=RELEASES):
+        self.files = {}
+        self.ranges = True
+        self.failures_left = 0
+        self.sent_bytes = 0
+        for version in releases:
+            self.add("torch", version, torch_wheel(version))
+        for version in ("1.0", "2.0"):
+            self.add("helper", version, wheel("helper", version, {"helper.py": f"V = {version}"}))
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server.index = self
+        self.address = f"http://127.0.0.1:{self._server.server_port}/simple"
+        threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
+
+    def add(self, name, version, data):
+        self.files[f"{name}-{version}-py3-none-any.whl"] = data
+
+    def close(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        index, name = self.server.index, self.path.strip("/").split("/")[-1]
+        if self.path.startswith("/simple/"):
+            links = [
+                f'<a href="/files/{file}#sha256={hashlib.sha256(data).hexdigest()}">{file}</a>'
+                for file, data in index.files.items()
+                if file.startswith(f"{name}-")
+            ]
+            return self._send(200 if links else 404, "".join(links).encode(), "text/html")
+        if name not in index.files:
+            return self._send(404, b"")
+        if index.failures_left:
+            index.failures_left -= 1
+            return self._send(503, b"", **{"Retry-After": "0"})
+        data = index.files[name]
+        wanted = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))
+        if not (wanted and index.ranges):
+            return self._send(200, data)
+        start, end = int(wanted[1]), min(int(wanted[2] or len(data)), len(data) - 1)
+        sent = {"Content-Range": f"bytes {start}-{end}/{len(data)}"}
+        return self._send(206, data[start : end + 1], **sent)
+
+    do_HEAD = do_GET
+
+    def _send(self, status, body, kind="application/octet-stream", **headers):
+        self.send_response(status)
+        for name, value in {"Content-Type": kind, "Content-Length": len(body), **headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        if self.command == "GET":
+            self.server.index.sent_bytes += len(body)
+            self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass

@@ -1,0 +1,91 @@
+import pytest
+
+from torchwhen.running.lacks import what_is_lacking
+
+
+@pytest.mark.parametrize(
+    ("body", "outcome", "detail"),
+    [
+        ("print('fine')", "pass", ""),
+        ("import sys; sys.exit(0)", "pass", ""),
+        ("x = 1\ntorch.segfault(\n)", "crash", "SIGSEGV at line 3"),
+        ("import atexit; atexit.register(torch.segfault)", "crash", "SIGSEGV at exit"),
+        ("import os; os.abort()", "crash", "SIGABRT at line 2"),
+        ("assert 1 == 2, 'sum'", "wrong", "AssertionError at line 2: sum"),
+        ("torch.check_arguments()", "error", "AssertionError at line 2: torch's own assertion"),
+        ("print(\n  1,\n  {}[3])", "error", "KeyError at line 2: 3"),
+        ("import sys; sys.exit(7)", "error", "exit status 7"),
+        ("bytearray(1 << 60)", "oom", "MemoryError at line 2"),
+        ("def kernel():\n  return 1\ndef verify(r):\n  assert r == 2", "wrong", "line 5"),
+        ("def kernel():\n  return 1\ndef verify(r):\n  return r == 2", "wrong", "returned False"),
+    ],
+)
+def test_each_ending_has_its_outcome(project, body, outcome, detail):
+    cell = project.cell(body)
+    assert cell.outcome == outcome
+    assert detail in cell.detail
+
+
+def test_a_missing_api_is_unsupported_only_where_it_is_yet_to_come(project):
+    assert project.cell("torch.added_in_1_3()", "1.0.0").outcome == "unsupported"
+    assert project.cell("torch.never_there()", "2.0.0").outcome == "error"
+
+
+def test_a_cell_records_what_it_ran_on_and_no_local_path(project):
+    cell = project.cell("print(__file__, torch.__file__); torch.segfault()", requirements="helper")
+    assert (cell.setup.build, cell.setup.dependencies) == ("slim", {"helper": "2.0"})
+    assert cell.stdout == "bug.py torch/__init__.py\n"
+    assert 'File "bug.py", line 2' in cell.stack
+    assert str(project.cache) not in cell.to_json()
+
+
+def test_a_kernel_is_timed_and_its_peak_measured(project):
+    body = """
+        import time
+        held = b"x" * 80_000_000
+        def kernel():
+            time.sleep(0.02)
+            return len(b"x" * 50_000_000)
+    """
+    (sample,) = project.cell(body).samples
+    assert sample.seconds >= 0.02
+    assert sample.peak_bytes == pytest.approx(50e6, rel=0.1)
+
+
+def test_a_users_own_torch_module_is_never_taken_for_the_release(project):
+    project.write("torch.py", "__version__ = '2.0.0'")
+    cell = project.cell("print(1)")
+    assert cell.outcome == "unavailable"
+    assert "torch.py instead" in cell.detail
+
+
+def test_reaching_for_gpu_code_inside_try_runs_again_on_a_whole_install(project):
+    cell = project.cell(
+        "start = torch.cuda._lazy_init\ntry:\n  start()\nexcept BaseException:\n  pass"
+    )
+    assert (cell.outcome, cell.setup.build) == ("pass", "whole")
+    assert cell.stdout == "GPU code present: True\n"
+
+
+SCRIPT = ("bug.py", 3, "<module>")
+IN_TORCH = ("/x/site-packages/torch/nn/a.py", 9, "forward")
+GETATTR = ("/x/site-packages/torch/__init__.py", 9, "__getattr__")
+
+
+@pytest.mark.parametrize(
+    ("kind", "message", "frames", "lack"),
+    [
+        ("AttributeError", "module 'torch' has no attribute 'fft'", [GETATTR], "api"),
+        ("AttributeError", "'NoneType' object has no attribute 'device'", [], None),
+        ("AttributeError", "'Conv2d' object has no attribute 'mode'", [IN_TORCH, GETATTR], None),
+        ("TypeError", "__init__() got an unexpected keyword argument 'bias'", [IN_TORCH], "api"),
+        ("TypeError", "f() got an unexpected keyword argument 'other'", [IN_TORCH], None),
+        ("RuntimeError", "\"addmm\" not implemented for 'BFloat16'", [], "api"),
+        ("RuntimeError", "shapes cannot be multiplied", [], None),
+        ("ModuleNotFoundError", "No module named 'torch.func'", [], "api"),
+        ("ModuleNotFoundError", "No module named 'scipy'", [], "package"),
+        ("ModuleNotFoundError", "No module named 'pkg_resources'", [IN_TORCH], "dependency"),
+    ],
+)
+def test_what_is_missing_is_told_from_a_bug(kind, message, frames, lack):
+    assert what_is_lacking(kind, message, [SCRIPT, *frames], "bug.py", "f(bias=False)") == lack

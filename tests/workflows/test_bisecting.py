@@ -1,0 +1,110 @@
+import shutil
+
+import pytest
+
+import torchwhen
+
+WINDOW = "if (1, 2, 1) <= torch.V < (1, 5): torch.segfault()"
+HELPER_MOVES = "requirements:\n  - require: helper\n  - {require: helper<2, releases: <1.3}"
+
+
+def edges(verdict):
+    return [(change.kind, change.before, change.after) for change in verdict.changes]
+
+
+def test_both_edges_come_with_evidence(project):
+    verdict = project.bisect(WINDOW)
+    assert edges(verdict) == [("introduced", "1.2.0", "1.2.1"), ("fixed", "1.4.0", "1.5.0")]
+    assert verdict.changes[0].compare.endswith("/compare/v1.2.0...v1.2.1")
+    assert "torch.segfault()" in verdict.stack
+    assert ("#0" in verdict.backtrace) == bool(shutil.which("gdb"))
+    assert verdict.command == "torchwhen bisect bug.py"
+    ran = {cell.release for cell in verdict.cells}
+    assert len(ran | set(verdict.not_run)) == len(ran) + len(verdict.not_run) == 9
+
+
+def test_a_release_too_old_is_unsupported_and_a_removed_api_is_introduced(project):
+    verdict = project.bisect("torch.added_in_1_3(); torch.removed_in_1_5()")
+    outcomes = {cell.release: cell.outcome for cell in verdict.cells}
+    assert edges(verdict) == [("introduced", "1.4.0", "1.5.0")]
+    assert (outcomes["1.0.0"], outcomes["1.5.0"]) == ("unsupported", "error")
+
+
+def test_a_flaky_failure_is_placed_and_shown_as_k_of_n(project):
+    # A counter outside the scratch folder makes it fail on every third run.
+    body = f"""
+        import os
+        if torch.V >= (1, 5, 1):
+            with open({str(project.folder)!r} + "/count" + torch.__version__, "a") as count:
+                count.write("x")
+                assert count.tell() % 3
+    """
+    verdict = project.bisect(body, good="1.4", bad="2.0")
+    assert edges(verdict) == [("introduced", "1.5.0", "1.5.1")]
+    assert "wrong 4 of 12" in str(verdict)
+    assert "outside its scratch folder" in str(verdict)
+
+
+def test_a_change_that_follows_a_package_is_not_blamed_on_torch(project):
+    project.configure(HELPER_MOVES)
+    verdict = project.bisect("import helper\nassert helper.V < 2", good="1.2.1", bad="1.3.0")
+    assert (verdict.status, verdict.changes) == ("inconclusive", ())
+    assert "helper 1.0 to 2.0" in verdict.summary
+
+
+def test_a_change_that_holds_on_shared_packages_says_so(project):
+    project.configure(HELPER_MOVES)
+    (change,) = project.bisect("assert torch.V < (1, 3)", good="1.2.1", bad="1.3.0").changes
+    assert (change.shared, change.rivals) == ("helper 1.0", ())
+
+
+def test_a_package_that_cannot_be_shared_is_named_as_a_rival(project):
+    project.configure(HELPER_MOVES + "\n  - {require: helper>=2, releases: '>=1.3'}")
+    (change,) = project.bisect("assert torch.V < (1, 3)", good="1.2.1", bad="1.3.0").changes
+    assert change.rivals == ("helper 1.0 to 2.0",)
+
+
+def test_output_is_bisected_with_a_diff(project):
+    body = "print(torch.__version__, 0.5 + torch.V[1] * 1e-9)\nprint(torch.V >= (1, 4))"
+    verdict = project.bisect(body, metric="output")
+    assert edges(verdict) == [("changed", "1.3.0", "1.4.0")]
+    assert verdict.changes[0].diff.endswith("\n-False\n+True")
+
+
+def test_a_script_that_needs_cuda_is_told_so_before_any_download(cold_project):
+    verdict = cold_project.bisect("torch.ones(2).cuda()")
+    assert verdict.status == "inconclusive"
+    assert "no NVIDIA GPU" in verdict.summary
+    assert cold_project.index.sent_bytes == 0
+
+
+def test_a_report_that_cannot_be_measured_here_gets_its_control(project):
+    block = """
+        # /// script
+        # [tool.torchwhen]
+        # devices = ["cuda", "cpu"]
+        # reported = { bad = "0.4.1", fixed = "1.0.0" }
+        # ///
+        print(1)
+    """
+    verdict = project.bisect(block)
+    assert verdict.status == "inconclusive"
+    assert [(cell.device, cell.outcome) for cell in verdict.cells] == [("cpu", "pass")] * 3
+    assert "Reported, not measured: fails on 0.4.1" in str(verdict)
+    assert "no wheel here for 0.4.1" in str(verdict)
+
+
+def test_the_command_to_repeat_keeps_secrets_out(project):
+    verdict = project.bisect(WINDOW, good="1.2", bad="1.2.1", env={"HF_TOKEN": "hush", "A": "b"})
+    assert verdict.command.endswith("--good 1.2 --bad 1.2.1 --env HF_TOKEN --env A=b")
+    assert "hush" not in verdict.to_json()
+
+
+@pytest.mark.real_torch
+def test_a_real_bisect_on_real_wheels(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TORCHWHEN_CACHE", str(tmp_path / "cache"))
+    verdict = torchwhen.bisect("error_cyclic_lr_pickle", good="1.12.0", bad="1.13.1")
+    shutil.rmtree(tmp_path / "cache")
+    assert edges(verdict) == [("introduced", "1.12.1", "1.13.0")]
+    assert "Python 3.7" in verdict.changes[0].shared
