@@ -32,7 +32,7 @@ def test_bad_input_gets_one_clear_message(project, arguments, message):
     project.script("print(1)")
     project.write("broken.yaml", "timeout: 5\nrelaeses: all")
     done = project.command(*arguments)
-    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert (done.returncode, done.stdout, done.stderr.count("torchwhen: ")) == (2, "", 1)
     assert message in done.stderr
 
 

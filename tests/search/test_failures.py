@@ -25,6 +25,7 @@ LETTERS = {
     "m": Attempt("error", "AttributeError at line 3", "AttributeError", lines=(3,), lacks="api"),
     "p": Attempt("error", "no scipy", "ModuleNotFoundError", lines=(1,), lacks="package"),
     "d": Attempt("error", "no pkg", "ModuleNotFoundError", lines=(4,), lacks="dependency"),
+    "g": Attempt("error", "no driver", "RuntimeError", "Found no NVIDIA driver", lines=(2,)),
     "-": Attempt("unavailable", "no wheel"),
 }
 
@@ -66,6 +67,7 @@ def edges(answer):
         (".XX..WW", {"bad": 1, "declared": "wrong"}, [("introduced", 0, 1), ("fixed", 2, 3)]),
         ("X..XX..", {"good": 1}, [("introduced", 2, 3), ("fixed", 4, 5)]),
         ("..XX...", {"good": 6, "bad": 2}, [("fixed", 3, 4)]),
+        ("gg.....", {}, [("fixed", 1, 2)]),
         ("mmTTT..", {}, [("first-seen", 1, 2), ("fixed", 4, 5)]),
     ],
 )
@@ -84,6 +86,7 @@ def test_edges_are_found(letters, question, expected):
         ("mmmmm", {}, "inconclusive", "No release can run it"),
         ("-----", {}, "inconclusive", "no wheel"),
         ("ppppp", {}, "inconclusive", "package is missing"),
+        ("ggggg", {}, "inconclusive", "needs CUDA"),
         ("..dd.", {"bad": 2}, "inconclusive", "package is missing"),
         ("XX...", {"good": 0, "bad": 1}, "inconclusive", "--good r0 gives crash"),
         ("-..XX", {"good": 0, "bad": 4}, "inconclusive", "--good r0 cannot run: no wheel"),

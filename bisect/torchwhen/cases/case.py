@@ -58,7 +58,7 @@ class Case:
             return self.settings.devices
         if self.cuda_line:
             return ("cuda",)
-        return ("cpu", "cuda") if "cuda" in self.source else ("cpu",)
+        return ("cpu", "cuda") if "cuda.is_available" in self.source else ("cpu",)
 
     @property
     def default_metric(self) -> Metric:

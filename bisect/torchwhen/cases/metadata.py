@@ -77,7 +77,7 @@ def read_metadata(source: str, name: str) -> Metadata:
     block = [""] * (start + 1)  # so that TOML's line numbers are the script's
     for line in lines[start + 1 :]:
         if re.fullmatch(r"#\s*///", line):
-            return _parse("\n".join(block), name)
+            return _parse("\n".join(block) + "\n", name)
         if line and not line.startswith("#"):
             break
         block.append(line[1:].removeprefix(" "))

@@ -5,6 +5,7 @@ import hashlib
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
@@ -48,7 +49,7 @@ class LayerCache:
         """The layer, built if need be, and safe from eviction until the block ends."""
         with self._locked(f"{name}.use", fcntl.LOCK_SH):
             layer = self._load(name) or self._build(name, build, room_bytes)
-            os.utime(layer.folder)
+            os.utime(layer.folder, ns=(time.time_ns(),) * 2)  # the kernel's own clock is coarse
             yield layer
 
     def exclusively(self, name: str) -> AbstractContextManager[None]:

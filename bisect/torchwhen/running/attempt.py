@@ -1,5 +1,6 @@
 """One process run of a case."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,6 +10,10 @@ from torchwhen.text import duration, size
 # What a failure says is missing: part of torch's API, a package that the script imports, one
 # that torch or another package imports, or a name that the script never defined.
 Lack = Literal["api", "package", "dependency", "name"]
+
+_NO_GPU = re.compile(
+    r"no NVIDIA driver|No CUDA GPUs|no CUDA-capable|not compiled with CUDA|driver version is insuff"
+)
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,10 @@ class Attempt:
     @property
     def failed(self) -> bool:
         return self.outcome not in ("pass", "unavailable")
+
+    @property
+    def wanted_a_gpu(self) -> bool:
+        return bool(_NO_GPU.search(self.message))
 
     @property
     def brief(self) -> str:

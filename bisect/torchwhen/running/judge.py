@@ -26,6 +26,7 @@ _ALLOCATOR = re.compile(
 )
 _CHECKS_RESULTS = re.compile(r"/(testing|unittest|_pytest)/|gradcheck\.py$|torchwhen_inside/")
 _FRAME = re.compile(r'File "(.*)", line (\d+) in (.*)')
+_SENDS_SIGNALS = re.compile(r"(kill(pg)?|raise_signal|terminate)\(")
 _NOT_A_FAULT = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 _Frames = list[tuple[str, int, str]]
 
@@ -78,7 +79,7 @@ def _outcome(trace: Trace, job: Job) -> Attempt:
 def _signalled(trace: Trace, job: Job) -> Attempt:
     number = -trace.status
     name = next((s.name for s in signal.Signals if s == number), f"signal {number}")
-    if number in _NOT_A_FAULT and not re.search(r"kill|raise_signal", job.case.source):
+    if number in _NOT_A_FAULT and not _SENDS_SIGNALS.search(job.case.source):
         return Attempt("unavailable", f"{KILLED_FROM_OUTSIDE} ({name})")
     if number == signal.SIGABRT and "std::bad_alloc" in trace.stderr[-500:]:
         return _stopped(Attempt("oom", "std::bad_alloc"), trace, job)

@@ -19,6 +19,7 @@ _REMEDIES = {
     "package": "A package is missing: add it with --with.",
     "dependency": "A package is missing from the environment: add it with --with.",
     "name": "The script uses a name that it does not define.",
+    "gpu": "The script needs CUDA: run it with --device cuda, on a host with a GPU.",
 }
 
 
@@ -77,9 +78,16 @@ def require_pass(history: History, release: int, label: str) -> None:
         raise _contradiction(history, release, label, attempt)
 
 
+def require_a_runnable_script(history: History, release: int) -> None:
+    """Stop at the first release if it shows a fault that every release will share."""
+    attempt = history.first(release)
+    if attempt.lacks in ("package", "name") or attempt.wanted_a_gpu:
+        raise _contradiction(history, release, "torch", attempt)
+
+
 def _contradiction(history: History, release: int, label: str, attempt: Attempt) -> Inconclusive:
-    happened = f"gives {attempt}" if attempt.ran else f"cannot run: {attempt.detail}"
-    remedy = _REMEDIES.get(attempt.lacks or "", "")
+    happened = f"gives {attempt}".rstrip(".") if attempt.ran else f"cannot run: {attempt.detail}"
+    remedy = _REMEDIES.get("gpu" if attempt.wanted_a_gpu else attempt.lacks or "", "")
     return Inconclusive(f"{label} {history.names[release]} {happened}. {remedy}".strip())
 
 
@@ -134,6 +142,8 @@ class _Search:
         pattern = self.question.match
         wanted: _Wanted = partial(matches, pattern) if pattern else lambda a: a.failed
         if attempt := self._catch(bad, wanted):
+            if self.question.good is None and not pattern and attempt.wanted_a_gpu:
+                raise _contradiction(self.history, bad, "--bad", attempt)
             if pattern or attempt.lacks in (None, "api"):
                 return Followed(bad, attempt, pattern)
             raise _contradiction(self.history, bad, "--bad", attempt)
@@ -153,6 +163,9 @@ class _Search:
 
     def _discover(self) -> Followed | None:
         match, declared = self.question.match, self.question.declared
+        first = next((n for n, attempt in self.history.sweep(self.order) if attempt.ran), None)
+        if first is not None and not (match and matches(match, self.history.first(first))):
+            require_a_runnable_script(self.history, first)
         if match:
             found = self._look_for(partial(matches, match))
             return found and replace(found, pattern=match)
@@ -160,13 +173,9 @@ class _Search:
         return found or self._look_for(is_about_torch) or self._removed_api()
 
     def _look_for(self, wanted: _Wanted) -> Followed | None:
-        any_ran = False
-        for release, attempt in self.history.sweep(self.order):
+        for release, _ in self.history.sweep(self.order):
             for seen in filter(wanted, self.history.attempts[release]):
                 return Followed(release, seen)
-            if not any_ran and attempt.lacks in ("package", "name"):  # no release will differ
-                raise _contradiction(self.history, release, "torch", attempt)
-            any_ran |= attempt.ran
         passing = [release for release in self.order if self.history.passed(release)]
         hinted = [release for release in passing if release == self.question.hint]
         for release in (*hinted, *sorted(passing)[-1:]):

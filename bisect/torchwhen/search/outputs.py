@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 from torchwhen.running.attempt import Attempt
 from torchwhen.search.edges import Mark, find_edge
-from torchwhen.search.failures import Inconclusive, Question, require_pass
+from torchwhen.search.failures import Inconclusive, Question, require_a_runnable_script
 from torchwhen.search.history import Answer, Boundary, History, coarse_to_fine
 from torchwhen.text import plural
 
@@ -85,8 +85,7 @@ class _Search:
         ends = [end for end in (good, bad) if end is not None]
         oldest, newest = question.span(len(history))
         order = [newest, oldest] if len(ends) == 2 else coarse_to_fine(oldest, newest)
-        if len(ends) < 2 and history.first(newest).lacks in ("package", "name"):
-            require_pass(history, newest, "torch")
+        require_a_runnable_script(history, newest)
         passing = (release for release, a in history.sweep(order) if a.outcome == "pass")
         start = bad if bad is not None else next(passing, None)
         if start is None:

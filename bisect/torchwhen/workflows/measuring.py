@@ -9,7 +9,7 @@ from torchwhen.results import ChangeKind, Metric, Step
 from torchwhen.running.attempt import Attempt
 from torchwhen.running.job import Job
 from torchwhen.search import steps
-from torchwhen.search.failures import Inconclusive, Question, require_pass
+from torchwhen.search.failures import Inconclusive, Question, require_a_runnable_script
 from torchwhen.search.history import Answer, Boundary
 from torchwhen.text import plural
 from torchwhen.workflows.row import Row
@@ -50,8 +50,7 @@ class Measuring:
                     [(self._row.job, self._row.releases[n]) for n in (first, last)]
                 )
             question.require_ends_pass(history)
-            if not both and history.first(last).lacks in ("package", "name"):
-                require_pass(history, last, "torch")
+            require_a_runnable_script(history, last)
         except Inconclusive as stop:
             return Answer("inconclusive", str(stop))
         return self._find(first, last, survey=not both)

@@ -80,8 +80,8 @@ class Row:
         attempt = typical[position]
         if attempt.lacks != "api" or "removed" in attempt.message:
             return False
-        if any(older < position and a.outcome == "pass" for older, a in typical.items()):
-            return False
+        if passing := [other for other, a in typical.items() if a.outcome == "pass"]:
+            return position < min(passing)
         newest = self.lab.catalog(self.job.device).releases[-1].version
         return not any(
             self.releases[other].version == newest and a.lacks == "api" and a.lines == attempt.lines
