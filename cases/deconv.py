@@ -25,8 +25,9 @@ padding = side // 2 - 1  # so that the output is twice the size
 torch.manual_seed(0)
 layer = nn.ConvTranspose2d(128, outputs, side, stride=2, padding=padding, bias=False)
 layer.weight.requires_grad = False
-# A row term plus a column term: every pixel differs, at a tenth of the time that randn takes.
-pixels = torch.randn(1, 128, height, 1) + torch.randn(1, 128, 1, width)
+# A row term plus a column term: every pixel differs, and NumPy fills a gigabyte far sooner.
+rows, columns = torch.randn(1, 128, height, 1), torch.randn(1, 128, 1, width)
+pixels = torch.from_numpy(rows.numpy() + columns.numpy())
 if torch.cuda.is_available():
     layer, pixels = layer.cuda(), pixels.cuda()
 image = Variable(pixels)
