@@ -7,6 +7,7 @@ import textwrap
 
 import pytest
 
+from torchwhen.cases.metadata import read_metadata
 from torchwhen.cases.pasted import make_script
 from torchwhen.errors import BadInput
 
@@ -264,3 +265,30 @@ def test_a_refusal_says_what_and_where(text: str, message: str) -> None:
 )
 def test_the_named_release(words: str, release: str | None) -> None:
     assert make_script(fence(CODE) + words).named_release == release
+
+
+@pytest.mark.parametrize("mark", [":", "=>", "->", "\u2192", "Out[4]:"])
+def test_a_marked_result_is_left_out_and_its_expression_displayed(mark: str) -> None:
+    session = f"n = 6\nmax(n, 2)\n{mark} 6\n\nstr(n)\n{mark} '6'\n"
+    assert printed(fence(session)) == "6\n'6'\n"
+
+
+def test_an_expression_above_its_repr_is_displayed() -> None:
+    assert code_of(fence("torch.ones(1)\ntensor([1.])\n"))[-1] == "displayhook(torch.ones(1))"
+
+
+def test_a_line_of_code_that_starts_with_a_colon_is_kept() -> None:
+    assert printed(fence("s = 'abc'\ns[1\n: 2]\n: 'b'\n")) == "'b'\n"
+
+
+def test_nul_padding_is_removed() -> None:
+    assert make_script(CODE.replace("\n", "\0\n")).source == CODE
+
+
+@pytest.mark.parametrize(
+    ("plain", "typed"), [(" ", "\xa0"), (" ", "\u202f"), ('"no luck"', "\u201cno luck\u201d")]
+)
+def test_a_metadata_block_copied_from_a_page_reads_the_same(plain: str, typed: str) -> None:
+    block = '# /// script\n# [tool.torchwhen]\n# failure = "no luck"\n# ///\n'
+    source = make_script(block.replace(plain, typed) + CODE).source
+    assert read_metadata(source, "a.py").tool.torchwhen.failure == "no luck"

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from packaging.specifiers import SpecifierSet
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
+from torchwhen.cases.pasted import characters
 from torchwhen.errors import BadInput
 from torchwhen.results import Device, Metric
 from torchwhen.validation import Bytes, Pattern, RequirementText, Seconds, Strict, first_mistake
@@ -70,7 +71,8 @@ class Metadata(Strict, extra="ignore"):
 
 
 def read_metadata(source: str, name: str) -> Metadata:
-    lines = [line.strip() for line in source.split("\n")]
+    # To Python the block is comments, so nothing has yet undone what a web page did to it.
+    lines = [line.strip() for line in characters.plain_spaces(source).split("\n")]
     start = next((n for n, line in enumerate(lines) if re.fullmatch(r"#\s*///\s*script", line)), -1)
     if start < 0:
         return Metadata()
@@ -86,7 +88,7 @@ def read_metadata(source: str, name: str) -> Metadata:
 
 def _parse(text: str, name: str) -> Metadata:
     try:
-        return Metadata.model_validate(tomllib.loads(text))
+        return Metadata.model_validate(tomllib.loads(characters.repair(text, [])))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise BadInput(f"{name}: the `# /// script` block is not valid TOML: {error}.") from None
     except ValidationError as error:

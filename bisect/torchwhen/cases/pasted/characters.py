@@ -25,7 +25,7 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 
 
 def trim(text: str, edits: list[str]) -> str:
-    """Unify line ends, and drop the marks that some programs put at the ends of a file."""
+    """Unify line ends, and drop the marks that some programs put at the ends of a file or line."""
     text = re.sub(r"\r\r?\n|\r", "\n", text)
     if text.startswith("\ufeff"):
         edits.append("removed a byte-order mark")
@@ -33,7 +33,15 @@ def trim(text: str, edits: list[str]) -> str:
     if text.rstrip().endswith("\x1a"):
         edits.append("removed a closing Ctrl-Z")
         text = text.rstrip().rstrip("\x1a")
+    text, padded = re.subn(r"(?<=[^\0\n])\0++$", "", text, flags=re.MULTILINE)
+    if padded:
+        edits.append("removed NUL padding")
     return text
+
+
+def plain_spaces(text: str) -> str:
+    """Replace no-break and other typographic spaces, those in strings too."""
+    return re.sub(f"[{_SPACES}]", " ", text)
 
 
 def repair(text: str, edits: list[str]) -> str:

@@ -20,8 +20,11 @@ _CODE = re.compile(
     r"|(?:try|else|except|finally)\b.*:|except\b|print\b|@[\w.]+(?:\(|$)|[rbf]?(?:\"\"\"|''')"
     r"|[A-Za-z_][\w.]*+(?:[(\[]|(?:, *[\w.]+)*+(?:: [\w.\[\]]+)? *[-+*/@|&]?=(?!=))"
 )
+# What editors and people put before a result. Not `>`, which is as often a prompt before code.
+_RESULT = r"(?::|[-=]+>|[\u2192\u21d2]) |Out ?\["
 _OUTPUT = re.compile(
-    r"Traceback \(|File [\"~/<]|Cell In|<ipython-|-+> |[-=~^*_]{3,}|[$] |Out ?\[|</?\w+[ >]"
+    rf"{_RESULT}|"
+    r"Traceback \(|File [\"~/<]|Cell In|<ipython-|[-=~^*_]{3,}|[$] |</?\w+[ >]"
     r"|[\w.]*(?:Error|Exception|Warning|Interrupt)(?::|$| {2,})|\S+:\d+: |\[(?:pip3?|conda)\]"
     r"|(?i:segmentation fault|floating point exception|bus error|illegal instruction)"
     r"|Abort(?:ed)?\b|Killed\b|Fatal Python|terminate called|(?:zsh|fish|bash): "
@@ -57,6 +60,13 @@ class Chunk:
     margin: str = ""  # as pasted; code is dedented
 
 
+def is_value(chunk: Chunk) -> bool:
+    """Is this output the value of an expression, and one that every run would print alike?"""
+    text = join(chunk.lines).strip()
+    marked = re.match(_RESULT, text) or _REPR.match(text)
+    return chunk.kind is Kind.OUTPUT and bool(marked) and " at 0x" not in text
+
+
 def is_inert(node: ast.stmt) -> bool:
     """Words and numbers that happen to parse: "Thanks", "OS: Linux", "[1, 2]"."""
     if isinstance(node, ast.AnnAssign):
@@ -72,6 +82,8 @@ def stray_output(tree: ast.Module) -> bool:
         match node:
             case ast.Expr(value=ast.Call(func=ast.Name(id="tensor" | "array" as name))):
                 suspects.add(name)
+            case ast.AnnAssign(target=ast.Subscript(value=ast.Name(id="Out"))):
+                suspects.add("Out")
             case ast.Expr(value=ast.Name(id=name)) | ast.AnnAssign(target=ast.Name(id=name)):
                 if name.istitle() or name.endswith("Error"):
                     suspects.add(name)

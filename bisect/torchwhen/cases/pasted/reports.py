@@ -6,10 +6,10 @@ from dataclasses import replace
 
 from torchwhen.errors import BadInput
 
-from . import markdown, transcripts
+from . import magics, markdown, transcripts
 from .choose import Piece, choose
 from .lines import Line, dedent, join, parse, require_valid, syntax_error
-from .loose import Chunk, Kind, chunks, is_inert, stray_output
+from .loose import Chunk, Kind, chunks, is_inert, is_value, stray_output
 
 _PYTHON = re.compile(r"i?py\w*|")
 _IMPORT = re.compile(r"^[ \t]*(?:import \w|from [\w.]+ import )", re.MULTILINE)
@@ -145,7 +145,10 @@ def _piece(run: list[Chunk], *, fenced: bool, strict: bool, edits: tuple[str, ..
     code: list[Line] = []
     comments: list[Line] = []
     error, after_output = None, False
-    for part in run:
+    displayed: list[str] = []
+    for part, following in zip(run, [*run[1:], None], strict=True):
+        if part.kind is Kind.CODE and following and is_value(following):
+            part = replace(part, lines=magics.display_last(list(part.lines), displayed))
         if part.kind is Kind.COMMENT:
             comments += [row.reading(row.text.strip()) for row in part.lines]
         elif part.kind in (Kind.CODE, Kind.BROKEN):
@@ -159,6 +162,7 @@ def _piece(run: list[Chunk], *, fenced: bool, strict: bool, edits: tuple[str, ..
             error = error or syntax_error(part.lines[0])
         elif part.kind is Kind.OUTPUT:
             after_output |= bool(re.search(r"Error\b|Traceback|^\$ python", part.lines[0].text))
+    edits = (*edits, *displayed)
     if fenced and any(part.kind not in (*_CODE, Kind.COMMENT) for part in run):
         edits = (*edits, "left out the output and prose among the code")
     piece = _checked(
