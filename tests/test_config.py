@@ -33,3 +33,37 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, encoding):
 def test_a_mistake_is_named_with_its_key_and_line(tmp_path, text, message):
     with pytest.raises(BadInput, match=message):
         load(tmp_path, text)
+
+
+NESTED = "releases: minors\ndevices: [cpu]\nsources:\n  pytorch: https://a.test/X\n  pypi: auto\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"```yaml\n{NESTED}```\n",
+        NESTED.replace("  ", "\t"),
+        NESTED.replace("  pytorch", "\tpytorch"),
+        NESTED.replace("  pypi", "\tpypi"),
+        NESTED.replace(" ", "\xa0"),
+        NESTED.replace("minors", "Minors.").replace("cpu", "CPU").replace("auto", "Auto"),
+        NESTED.replace("cpu", "\uff43\uff50\uff55"),
+        NESTED.replace("cpu", "\u201ccpu\u201d").replace("auto", "\u2018auto\u2019"),
+    ],
+)
+def test_a_file_typed_another_way_reads_the_same(tmp_path, text):
+    config = load(tmp_path, text)
+    assert config == load(tmp_path, NESTED)
+    assert config.sources["pytorch"] == "https://a.test/X"
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("```\ntimout: 5\n```\n", "line 2: unknown key"),
+        ("sources:\n  pytorch:\n\tpypi: auto\n", "line 3: the tab's depth is unclear"),
+    ],
+)
+def test_tidying_keeps_line_numbers_and_does_not_guess(tmp_path, text, message):
+    with pytest.raises(BadInput, match=message):
+        load(tmp_path, text)

@@ -1,6 +1,8 @@
 """matrix.yaml: reading it, and naming a mistake by its key and line."""
 
+import contextlib
 import re
+import unicodedata
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -25,6 +27,7 @@ from torchwhen.validation import (
 
 MAX_VALUES = 10_000
 MAX_DEPTH = 20
+_TYPOGRAPHY = str.maketrans("\u201c\u201d\u2018\u2019\u2013", "\"\"''-", "\u200b")
 
 
 def _matching(pattern: str, wanted: str) -> AfterValidator:
@@ -36,8 +39,14 @@ def _matching(pattern: str, wanted: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _keyword(value: Any) -> Any:
+    """`CPU` and `minors.` as they are spelt here. Anything but one word is left alone."""
+    word = isinstance(value, str) and re.fullmatch(r"([A-Za-z]+)\.?", value)
+    return word[1].lower() if word else value
+
+
 def _spec(value: Any) -> str:
-    text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+    text = ",".join(map(str, value)) if isinstance(value, list) else str(_keyword(value))
     try:
         parse_spec(text)
     except BadInput as error:
@@ -50,9 +59,10 @@ def _listed(value: Any) -> Any:
 
 
 _Listed = BeforeValidator(_listed)
+_Keyword = BeforeValidator(_keyword)
 _Release = Annotated[str, AfterValidator(lambda text: str(Version(text)))]
 _Python = Annotated[str, _matching(r"3\.([6-9]|[1-9]\d)", "a Python from 3.6 on, such as 3.11")]
-_Address = Annotated[str, _matching(r"auto|https?://\S+", "an http(s) address, or auto")]
+_Address = Annotated[str, _matching(r"auto|https?://\S+", "an http(s) address, or auto"), _Keyword]
 
 
 class ReleaseRequirement(Strict):
@@ -62,7 +72,7 @@ class ReleaseRequirement(Strict):
 
 class Config(Strict):
     releases: Annotated[str, BeforeValidator(_spec)]
-    devices: Annotated[tuple[Device, ...], _Listed, Field(min_length=1)]
+    devices: Annotated[tuple[Annotated[Device, _Keyword], ...], _Listed, Field(min_length=1)]
     sources: Annotated[dict[Literal["pytorch", "pypi"], _Address], Field(min_length=1)]
     always_listed: Annotated[tuple[_Release, ...], _Listed]
     pythons: Annotated[tuple[_Python, ...], _Listed]
@@ -90,6 +100,27 @@ def load_config(path: Path | None = None) -> Config:
         raise BadInput(f"{path}, line {line}: {message}") from None
 
 
+def _as_meant(text: str) -> str:
+    """Undo what copying from a page or a word processor does, keeping the line numbers."""
+    text = unicodedata.normalize("NFKC", text).translate(_TYPOGRAPHY).removesuffix("\x1a")
+    rows = ("" if re.fullmatch(r" *```+ ?\w*\s*", row) else row for row in text.splitlines())
+    return "\n".join(re.sub(r"(?<=\S)[ \t]*\t[ \t]*", " ", row).rstrip() for row in rows)
+
+
+def _untabbed(text: str, path: Path) -> str:
+    """YAML forbids indenting with tabs. Allow it where a tab's width decides nothing."""
+    if "\t" not in text:
+        return text
+    readings = {}
+    for spaced in map(text.expandtabs, (2, 4, 8)):
+        with contextlib.suppress(yaml.YAMLError):
+            readings[repr(list(yaml.parse(spaced, yaml.BaseLoader)))] = spaced
+    if len(readings) > 1:
+        line = text.partition("\t")[0].count("\n") + 1
+        raise BadInput(f"{path}, line {line}: the tab's depth is unclear. Indent with spaces.")
+    return next(iter(readings.values()), text.expandtabs(2))
+
+
 def _read(path: Path) -> tuple[dict[str, Any], dict[KeyPath, int]]:
     """The file's values and each one's line. Scalars stay text, so that 1.10 is not 1.1."""
     lines: dict[KeyPath, int] = {(): 1}
@@ -112,9 +143,9 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[KeyPath, int]]:
         return mapping
 
     too_large = BadInput(f"{path} has over {MAX_VALUES} values or {MAX_DEPTH} levels.")
-    text = read_file(path).replace("\xa0", " ").removesuffix("\x1a")
+    text = _as_meant(read_file(path))
     try:
-        root = yaml.compose(re.sub(r"(?<=\S)[ \t]*\t[ \t]*", " ", text), yaml.BaseLoader)
+        root = yaml.compose(_untabbed(text, path), yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         begun = f" ({error.context} from line {m.line + 1})" if (m := error.context_mark) else ""
