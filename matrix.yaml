@@ -1,5 +1,5 @@
 # The defaults. A matrix.yaml in the current folder, or one named with --config, replaces the
-# top-level keys that it sets. docs/configuration.md describes each key.
+# top-level keys that it sets. docs/reference.md describes each key.
 
 releases: minors
 devices: [cpu, cuda]

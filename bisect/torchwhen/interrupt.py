@@ -1,10 +1,8 @@
 """Ctrl-C reaches only the main thread; this lets the others stop too."""
 
-import select
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import IO
 
 _stopping = threading.Event()
 
@@ -12,13 +10,6 @@ _stopping = threading.Event()
 def check() -> None:
     if _stopping.is_set():
         raise KeyboardInterrupt
-
-
-def wait_until_readable(pipe: IO[bytes]) -> None:
-    waiting = select.poll()
-    waiting.register(pipe, select.POLLIN)
-    while not waiting.poll(100):
-        check()
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """The kernels here sleep or allocate by release, in steps far larger than any machine's noise."""
 
+from itertools import groupby
+
 import pytest
 
 SLOWER = """
@@ -20,6 +22,25 @@ def test_a_slow_down_is_placed_with_its_ratio_and_then_replayed(project):
     assert edges(verdict) == [("slower", "1.4.0", "1.5.0")]
     assert 2 < step.low <= step.ratio <= step.high
     assert project.bisect(SLOWER, **ENDS) == verdict
+
+
+def test_kernels_that_start_together_are_measured_one_at_a_time(project):
+    log = project.folder / "log"
+    body = f"""
+        import atexit, os, time
+        def note(what):
+            with open({str(log)!r}, "a") as log:
+                print(os.getpid(), what, file=log)
+        time.sleep(0.1 * (torch.V[1] - 4))
+        note("other")
+        atexit.register(note, "other")
+        def kernel():
+            note("kernel")
+            time.sleep(0.2 if torch.V >= (1, 5) else 0.02)
+    """
+    project.bisect(body, good="1.4", bad="1.5", jobs=2, threshold=100)
+    stretches = [line for line, _ in groupby(log.read_text().splitlines()) if "kernel" in line]
+    assert len(stretches) == len(set(stretches)) > 8
 
 
 def test_a_bare_script_is_timed(project):

@@ -30,7 +30,9 @@ def main() -> None:
         namespace = _run_script(job)
         sample = clock.sample()
         if job["kernel"]:
+            _wait_for_the_others(b"R")
             sample = kernel.measure(namespace["kernel"], namespace.get("verify"), job["leak"])
+            _wait_for_the_others(b"D")
         elif job["leak"]:  # a bare script is its own kernel
             sample = kernel.measure(lambda: _run_script(job).clear(), None, True)
         emit("measured", **sample)
@@ -43,6 +45,17 @@ def main() -> None:
         sys.exit(1)
     finally:
         emit("finished")
+
+
+def _wait_for_the_others(ready_or_done: bytes) -> None:
+    """See running/turns.py."""
+    ask, go = (os.path.join(events.FOLDER, name) for name in ("ask", "go"))
+    if os.path.exists(ask):
+        emit("waiting")
+        with open(ask, "wb", buffering=0) as asking, open(go, "rb", buffering=0) as answer:
+            asking.write(ready_or_done)
+            answer.read(1)
+        emit("resumed")
 
 
 def _run_script(job: Dict[str, Any]) -> Dict[str, Any]:

@@ -93,7 +93,8 @@ def findings(matrix: Matrix, case: CaseInfo) -> list[Finding]:
 
 def skipped(finding: Finding, releases: Iterable[str]) -> str:
     """The releases that a finding did not run, in few words."""
-    return words.ranges(finding.not_run, in_version_order([*releases, *finding.not_run]))
+    listed = words.ranges(finding.not_run, in_version_order([*releases, *finding.not_run]))
+    return listed if listed.count(",") < 6 else f"{len(finding.not_run)} releases"
 
 
 def ran(cell: Cell | None) -> bool:

@@ -2,8 +2,6 @@
 
 import json
 import re
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -12,24 +10,19 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from torchwhen import interrupt
 from torchwhen.cases import syntax
 from torchwhen.envs.environment import NO_GPU, Environment, driver_variables
 from torchwhen.envs.venv import Venv
-from torchwhen.errors import Unavailable
 from torchwhen.results import Setup
 from torchwhen.running import host, inputs
 from torchwhen.running.attempt import Attempt
 from torchwhen.running.job import Job
 from torchwhen.running.judge import judge
+from torchwhen.running.launch import Transcripts, launch
 from torchwhen.running.scratch import Scratch
 from torchwhen.running.trace import Event, Trace, read_events
+from torchwhen.running.turns import Turn
 
-Transcripts = tuple[Path, Path] | None  # files for the whole of standard output and error
-
-_SUPERVISOR = Path(__file__).with_name("supervisor.py")
-# The user's folder joins sys.path only after the worker has imported what it needs.
-_START_WORKER = "import sys; del sys.path[0]; import torchwhen_inside.worker as w; w.main()"
 _COMPILE_CACHES = (
     "XDG_CACHE_HOME",
     "TORCHINDUCTOR_CACHE_DIR",
@@ -41,15 +34,6 @@ _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS
 # How torch complains when its CUDA library is a stand-in and nothing in that was called.
 _MISSES_GPU_CODE = re.compile(
     r"ATen_cuda|'\w*CUDA' backend|not linked with support for cuda|CUDA (backend|library) is not"
-)
-# Symbols are read only once the crash has happened, and only for the libraries that matter.
-_GDB = (
-    "set auto-solib-add off",
-    "set disable-randomization off",
-    "set print frame-arguments none",
-    "run",
-    "sharedlibrary torch\\|c10\\|caffe2\\|libc\\.\\|libstdc\\|python\\|omp",
-    "backtrace 25",
 )
 
 
@@ -63,7 +47,9 @@ class Run:
     inputs: inputs.Inputs
 
 
-def run_locally(job: Job, environment: Environment, work: Path, transcripts: Transcripts) -> Run:
+def run_locally(
+    job: Job, environment: Environment, work: Path, transcripts: Transcripts, turn: Turn | None
+) -> Run:
     case, started_ns = job.case, time.time_ns()
     venv = environment.venv(work / "venv", "inputs")
     scratch = Scratch(work / "root", "\n".join([case.source, *case.chosen.args]))
@@ -79,7 +65,7 @@ def run_locally(job: Job, environment: Environment, work: Path, transcripts: Tra
     # Not under `work`: DataLoader puts sockets here, and a socket's path has only 107 bytes.
     with tempfile.TemporaryDirectory(prefix="tw", ignore_cleanup_errors=True) as tmp:
         variables = _variables(job, environment, venv, own, Path(tmp), scratch)
-        ended = _supervised(job, venv, own, scratch.inside(cwd), variables, transcripts)
+        ended = launch(job, venv, own, scratch.inside(cwd), variables, transcripts, turn)
     events = read_events(own / "events")
     pid = next((event["pid"] for event in events if event["event"] == "started"), None)
     trace = Trace(
@@ -158,47 +144,6 @@ def _variables(
     if job.device == "cpu":
         return variables | job.variables | NO_GPU
     return variables | driver_variables() | job.variables
-
-
-def _supervised(
-    job: Job,
-    venv: Venv,
-    own: Path,
-    cwd: Path,
-    variables: dict[str, str],
-    transcripts: Transcripts,
-) -> dict[str, Any]:
-    command = [str(venv.python), "-c", _START_WORKER]
-    if job.debugged:
-        command = ["gdb", "-nx", "-batch", *(f"-ex={line}" for line in _GDB), "--args", *command]
-    order = {
-        "command": command,
-        "folder": str(cwd),
-        "events": str(own / "events"),
-        "timeout": job.timeout,
-        "memory": job.memory,
-        "kept_bytes": job.kept_output_bytes,
-        "transcripts": [str(path) for path in transcripts] if transcripts else [None, None],
-    }
-    (own / "order.json").write_text(json.dumps(order))
-    with (own / "ended.json").open("w+") as answer:
-        # Leaving this block closes its input, which tells it to kill everything, and waits.
-        with subprocess.Popen(
-            [sys.executable, "-P", _SUPERVISOR, own / "order.json"],
-            stdin=subprocess.PIPE,
-            stdout=answer,
-            stderr=subprocess.PIPE,
-            start_new_session=True,
-        ) as supervisor:
-            assert supervisor.stdin and supervisor.stderr
-            supervisor.stdin.write(json.dumps(variables).encode() + b"\n")
-            supervisor.stdin.flush()
-            interrupt.wait_until_readable(supervisor.stderr)
-            complaint = supervisor.stderr.read().decode(errors="replace").strip().split("\n")[-1]
-        if supervisor.returncode:
-            raise Unavailable(f"its supervisor ended early: {complaint or supervisor.returncode}")
-        answer.seek(0)
-        return dict(json.load(answer))
 
 
 def _shortener(

@@ -8,7 +8,9 @@ prints how the run ended.
 import contextlib
 import ctypes
 import json
+import math
 import os
+import re
 import resource
 import selectors
 import signal
@@ -23,6 +25,12 @@ import psutil
 STACK_BYTES = 8 << 20
 _IMPORT_SECONDS = 300  # allowed for `import torch`, on top of the script's own time
 _LOOK_SECONDS = 0.05
+_ACCOUNT_AFTER = {
+    b"importing": "import",
+    b"imported": "timeout",
+    b"waiting": "waiting",
+    b"resumed": "timeout",
+}
 _SET_PARENT_DEATH_SIGNAL, _SET_CHILD_SUBREAPER = 1, 36
 
 
@@ -50,33 +58,21 @@ class Output:
 
 
 class Clock:
-    """The script's time. How long torch takes to import depends on the disk, not on the script."""
+    """The script's own time, without `import torch` or waiting for its turn."""
 
     def __init__(self, events: Path, timeout: float) -> None:
-        self._events = events
-        self._timeout = timeout
-        self._last = time.monotonic()
-        self._script_seconds = self._import_seconds = 0.0
-        self._importing = self._imported = False
-        self._offset = 0
+        self._events = events.open("rb")
+        self._limits = {"timeout": timeout, "import": _IMPORT_SECONDS, "waiting": math.inf}
+        self._spent = dict.fromkeys(self._limits, 0.0)
+        self._account, self._last = "timeout", time.monotonic()
 
     def overrun(self) -> str | None:
-        if not self._imported:
-            with self._events.open("rb") as log:
-                log.seek(self._offset)
-                news = log.read()
-            self._offset += news.rfind(b"\n") + 1
-            self._importing |= b'"event": "importing"' in news
-            self._imported = b'"event": "imported"' in news
+        for event in re.findall(rb'"event": "(\w+)"', self._events.read()):
+            self._account = _ACCOUNT_AFTER.get(event, self._account)
         # A long gap means that the machine slept or we were stopped.
         elapsed, self._last = min(time.monotonic() - self._last, 1.0), time.monotonic()
-        if self._importing and not self._imported:
-            self._import_seconds += elapsed
-        else:
-            self._script_seconds += elapsed
-        if self._import_seconds > _IMPORT_SECONDS:
-            return "import"
-        return "timeout" if self._script_seconds > self._timeout else None
+        self._spent[self._account] += elapsed
+        return self._account if self._spent[self._account] > self._limits[self._account] else None
 
 
 def supervise(order: dict[str, Any]) -> dict[str, Any]:

@@ -9,12 +9,13 @@ from torchwhen.errors import BadInput
 from torchwhen.releases.catalog import Catalog
 from torchwhen.releases.release import Release, parse_release
 from torchwhen.results import Cell, Finding, Verdict
+from torchwhen.running.executor import obstacle
 from torchwhen.running.job import Job
 from torchwhen.search.failures import Question, search_failure
 from torchwhen.search.outputs import search_output
 from torchwhen.workflows.evidence import stacks
 from torchwhen.workflows.findings import make_finding, tolerance
-from torchwhen.workflows.lab import Lab, obstacle
+from torchwhen.workflows.lab import Lab
 from torchwhen.workflows.measuring import Measuring
 from torchwhen.workflows.row import Row
 
@@ -23,8 +24,7 @@ def bisect_case(lab: Lab, case: Case, good: str | None, bad: str | None) -> Verd
     job = _job(lab, case)
     ends = [word for pair in (("--good", good), ("--bad", bad)) if pair[1] for word in pair]
     command = lab.options.command(job, *map(str, ends))
-    if job.case.edits:
-        lab.progress.say(f"Made this script ({'; '.join(job.case.edits)}):\n\n{job.case.source}")
+    lab.show_made_script(case)
     if missing := _missing(lab, job, ends_given=bool(ends)):
         return _without_the_means(lab, job, missing, command)
 

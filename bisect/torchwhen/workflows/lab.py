@@ -8,12 +8,11 @@ from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 
 from torchwhen import interrupt
-from torchwhen.cases import syntax
+from torchwhen.cases.case import Case
 from torchwhen.config import load_config
 from torchwhen.envs.cache import LayerCache
 from torchwhen.envs.environment import SLIM_REVISION
 from torchwhen.envs.provider import Provider
-from torchwhen.envs.recipe import Recipe
 from torchwhen.envs.uv import Uv
 from torchwhen.envs.venv import INSIDE
 from torchwhen.errors import BadInput, Unavailable
@@ -24,10 +23,12 @@ from torchwhen.releases.release import Release
 from torchwhen.results import Device
 from torchwhen.running import host, inputs, judge
 from torchwhen.running.attempt import Attempt
+from torchwhen.running.executor import Executor
 from torchwhen.running.job import Job
-from torchwhen.running.local import NeedsWhole, Run, Transcripts, run_locally
+from torchwhen.running.launch import Transcripts
+from torchwhen.running.local import Run
+from torchwhen.running.turns import Turns
 from torchwhen.store.attempts import FILE_NAME, Store
-from torchwhen.text import size
 from torchwhen.workflows.options import Options
 
 
@@ -50,11 +51,13 @@ class Lab:
             reason = f"{error.strerror}. Set TORCHWHEN_CACHE to another folder"
             raise BadInput(f"Cannot keep the cache in {root}: {reason}.") from None
         uv = Uv(package_index(self.config), options.offline)
-        self._provider = Provider(root, self.config, self.cache, uv, progress)
+        provider = Provider(root, self.config, self.cache, uv, progress)
+        self.executor = Executor(
+            provider, self.cache, progress, always_whole=options.build == "whole"
+        )
         self.store = Store(root / FILE_NAME)
         self._catalogs: dict[str | None, Catalog] = {}
         self._series: dict[str, _Series] = {}
-        self._fell_back: dict[tuple[str, str], str] = {}
         self._lock = threading.Lock()
 
     def catalog(self, device: Device = "cpu") -> Catalog:
@@ -70,11 +73,10 @@ class Lab:
             )
         return self._catalogs[variant]
 
-    def recipe(self, job: Job, release: Release) -> Recipe:
-        """Raises Unavailable, with the reason, if the job cannot run on the release here."""
-        if reason := obstacle(job):
-            raise Unavailable(reason)
-        return self._provider.recipe(release, job.needs)
+    def show_made_script(self, case: Case) -> None:
+        if case.edits:
+            self.progress.say(f"Made a script of {case.name} ({'; '.join(case.edits)}):\n")
+            self.progress.say(case.source)
 
     def attempt(self, job: Job, release: Release, number: int = 0, note: str = "") -> Attempt:
         """The attempt with this number. Nothing else of ours may be running."""
@@ -82,7 +84,7 @@ class Lab:
             series = self._series_of(job, release)
             if number < len(series.attempts):
                 return series.attempts[number]
-            return self._keep(series, self._run(job, release, note))
+            return self._keep(series, self.executor.run(job, release, note))
         except Unavailable as error:
             return Attempt("unavailable", str(error))
 
@@ -90,14 +92,14 @@ class Lab:
         """Get the first attempt done beside other work, which may be to blame for a limit."""
         with suppress(Unavailable):
             if not (series := self._series_of(job, release)).attempts:
-                run = self._run(job, release)
-                if run.attempt.outcome not in ("timeout", "oom"):
+                run = self.executor.run(job, release)
+                if not _hit_a_limit(run):
                     self._keep(series, run)
 
     def attempt_anew(self, job: Job, release: Release, transcripts: Transcripts) -> Attempt:
         try:
             series = self._series_of(job, release)
-            return self._keep(series, self._run(job, release, transcripts=transcripts))
+            return self._keep(series, self.executor.run(job, release, transcripts=transcripts))
         except Unavailable as error:
             return Attempt("unavailable", str(error))
 
@@ -117,25 +119,48 @@ class Lab:
             except Unavailable as error:
                 done[position] = Attempt("unavailable", str(error))
         if not all(series.attempts for series in slots.values()):
-            for position, series in slots.items():
-                series.number, series.attempts = series.number + bool(series.attempts), []
-                try:
-                    self._keep(series, self._run(*runs[position], f"{len(runs) - position} to go"))
-                except Unavailable as error:
-                    done[position] = Attempt("unavailable", str(error))
+            waiting = list(slots)
+            together = self._starts_together(runs[0][0])
+            for start in range(0, len(waiting), together):
+                batch = waiting[start : start + together]
+                note = f"{len(waiting) - start - len(batch)} more in this round" * (len(runs) > 4)
+                results = self._run_in_turns([runs[n] for n in batch], note)
+                for position, result in zip(batch, results, strict=True):
+                    if isinstance(result, Attempt):
+                        done[position] = result
+                    else:
+                        series = slots[position]
+                        series.number, series.attempts = series.number + bool(series.attempts), []
+                        self._keep(series, result)
         return [done.get(n) or slots[n].attempts[0] for n in range(len(runs))]
+
+    def _starts_together(self, job: Job) -> int:
+        if not job.case.kernel or job.needs_memory or job.device == "cuda":
+            return 1
+        return max(1, min(self.options.jobs or host.cores(), host.memory_bytes() // job.memory, 4))
+
+    def _run_in_turns(self, runs: Sequence[tuple[Job, Release]], note: str) -> list[Run | Attempt]:
+        """An attempt in place of a run says why there was none."""
+        turns = Turns(len(runs))
+
+        def run(position: int) -> Run | Attempt:
+            try:
+                with turns.of(position) as turn:
+                    return self.executor.run(*runs[position], note, turn=turn)
+            except Unavailable as error:
+                return Attempt("unavailable", str(error))
+
+        with ThreadPoolExecutor(len(runs)) as pool, interrupt.propagated():
+            results = list(pool.map(run, range(len(runs))))
+        if len(runs) > 1 and any(isinstance(r, Run) and _hit_a_limit(r) for r in results):
+            return [result for each in runs for result in self._run_in_turns([each], note)]
+        return results
 
     def prepare(self, runs: Sequence[tuple[Job, Release]]) -> None:
         """Build environments, several at a time."""
         unique = {(release.version, job.needs): (job, release) for job, release in runs}
         with self.crowd(extra=1) as pool:
-            list(pool.map(lambda run: self.prepare_one(*run), unique.values()))
-
-    def prepare_one(self, job: Job, release: Release) -> None:
-        with suppress(Unavailable):
-            recipe = self.recipe(job, release)
-            with self._provider.open(recipe, self._whole_because(job, recipe)):
-                pass
+            list(pool.map(lambda run: self.executor.prepare(*run), unique.values()))
 
     def needs_running(self, job: Job, release: Release) -> bool:
         return not self._is_stored(job, release, None)
@@ -157,7 +182,7 @@ class Lab:
             return True
 
     def _series_of(self, job: Job, release: Release, tag: object = None) -> _Series:
-        recipe = self.recipe(job, release)
+        recipe = self.executor.recipe(job, release)
         key = digest(job.identity, recipe.identity, self.options.build, _runner(), tag)
         with self._lock:
             if key not in self._series:
@@ -174,64 +199,14 @@ class Lab:
         series.attempts.append(run.attempt)
         return run.attempt
 
-    def _run(
-        self, job: Job, release: Release, note: str = "", transcripts: Transcripts = None
-    ) -> Run:
-        recipe = self.recipe(job, release)
-        if job.needs_memory > (free := host.free_memory_bytes()):
-            raise Unavailable(f"it needs {size(job.needs_memory)} of memory; {size(free)} is free")
-        label = f"{job} on {release}"
-        may_repeat = True
-        while True:
-            interrupt.check()
-            with (
-                self._provider.open(recipe, self._whole_because(job, recipe)) as environment,
-                self.cache.work_folder() as work,
-            ):
-                if job.device == "cuda":
-                    self._provider.require_gpu(environment)
-                try:
-                    with self.progress.running(f"Running {label}" + (f", {note}" if note else "")):
-                        run = run_locally(job, environment, work, transcripts)
-                except NeedsWhole as reached:
-                    self.progress.say(f"{label} runs again on a whole install: {reached}")
-                    self._fell_back[job.case.source, recipe.identity] = str(reached)
-                    continue
-                finally:
-                    damaged = [layer for layer in environment.layers if not layer.intact()]
-                    for layer in damaged:
-                        self.cache.discard(layer)
-            # Damage that comes back on a new copy is the script's own doing, and part of its run.
-            if may_repeat and (damaged or judge.KILLED_FROM_OUTSIDE in run.attempt.detail):
-                may_repeat = False
-                continue
-            self.progress.say(f"{label}: {run.attempt.brief}" + (f" ({note})" if note else ""))
-            if not run.attempt.ran:
-                raise Unavailable(run.attempt.detail)
-            return run
-
-    def _whole_because(self, job: Job, recipe: Recipe) -> str:
-        if self.options.build == "whole":
-            return "--build whole was given"
-        if job.device == "cuda":
-            return "it runs on CUDA"
-        if syntax.catches_gpu_errors(job.case.tree):
-            return "it tries a GPU call inside `try`"
-        return self._fell_back.get((job.case.source, recipe.identity), "")
-
 
 def open_lab(options: Options, progress: Progress) -> AbstractContextManager[Lab]:
     interrupt.reset()
     return closing(Lab(options, progress))
 
 
-def obstacle(job: Job) -> str | None:
-    """Why a job can run on no release here."""
-    if job.device == "cuda" and not host.gpu():
-        return "this host has no NVIDIA GPU"
-    if job.device == "cpu" and job.case.cuda_line:
-        return f"the script needs CUDA at line {job.case.cuda_line}"
-    return None
+def _hit_a_limit(run: Run) -> bool:
+    return run.attempt.outcome in ("timeout", "oom")
 
 
 @functools.cache

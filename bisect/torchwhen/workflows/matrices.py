@@ -11,10 +11,11 @@ from torchwhen.errors import BadInput
 from torchwhen.releases.release import Release, parse_release
 from torchwhen.results import Device, Finding, Matrix, Metric
 from torchwhen.running import host
+from torchwhen.running.executor import obstacle
 from torchwhen.search.rows import search_row
 from torchwhen.text import plural, suggestion
 from torchwhen.workflows.findings import make_finding
-from torchwhen.workflows.lab import Lab, obstacle
+from torchwhen.workflows.lab import Lab
 from torchwhen.workflows.measuring import Measuring
 from torchwhen.workflows.row import Row
 
@@ -34,6 +35,8 @@ def run_matrix(lab: Lab, cases: Sequence[Case], spec: str | None, *, bisect: boo
     ]
     if not rows:
         raise BadInput(f"None of these cases runs on {' or '.join(devices)}.")
+    for case in cases:
+        lab.show_made_script(case)
     controls = {row: _controls(row) for row in rows}
     for done, version in enumerate(versions):
         _run_release(lab, controls, version, versions[done + 1 :])
@@ -109,7 +112,9 @@ def _run_release(
         with lab.crowd() as pool:
             # The next download goes beside the ordinary cells, and ends before any timing starts.
             ahead = [(lead.job, lead.release(following)) for following in coming[:1]]
-            tasks = [pool.submit(lab.prepare_one, *run) for run in ahead if lab.needs_running(*run)]
+            tasks = [
+                pool.submit(lab.executor.prepare, *run) for run in ahead if lab.needs_running(*run)
+            ]
             shared = (run for run in due if not run[0].runs_alone)
             tasks += [pool.submit(lab.attempt_in_a_crowd, *run) for run in shared]
             for task in tasks:

@@ -27,7 +27,7 @@ def weigh_rivals(row: Row, boundary: Boundary, holds: Holds) -> Rivalry:
     sides = boundary.before, boundary.after
     if not all(row.typical(side).ran for side in sides):
         return Rivalry()
-    recipes = {side: row.lab.recipe(row.job, row.releases[side]) for side in sides}
+    recipes = {side: row.lab.executor.recipe(row.job, row.releases[side]) for side in sides}
     before, after = (_parts(recipes[side]) for side in sides)
     differing, fixed = _differing(before, after), tuple(_build_differences(row, boundary))
 
@@ -55,7 +55,7 @@ def _trades(
         needs = replace(row.job.needs, oldest_python=python, newest_python=python)
         job = replace(row.job, needs=replace(needs, preferred=preferred))
         try:
-            parts = _parts(row.lab.recipe(job, row.releases[side]))
+            parts = _parts(row.lab.executor.recipe(job, row.releases[side]))
         except Unavailable:
             continue
         left = [name for name in _differing(parts, _parts(recipes[other])) if name in differing]

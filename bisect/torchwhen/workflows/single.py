@@ -14,6 +14,7 @@ def run_once(lab: Lab, case: Case, release: str, show: Callable[[Path, Path], No
     case, device = lab.options.one_case(case)
     job = lab.options.job(lab.config, case, device, "outcome")
     row = Row(lab, job, [lab.catalog(device).find(release)])
+    lab.show_made_script(case)
     with lab.cache.work_folder() as work:
         transcripts = work / "stdout", work / "stderr"
         attempt = lab.attempt_anew(job, row.releases[0], transcripts)

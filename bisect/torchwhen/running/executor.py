@@ -1,0 +1,101 @@
+"""A job and a release become a run that counts: on the right build, in an undamaged environment."""
+
+from contextlib import suppress
+
+from torchwhen import interrupt
+from torchwhen.cases import syntax
+from torchwhen.envs.cache import LayerCache
+from torchwhen.envs.provider import Provider
+from torchwhen.envs.recipe import Recipe
+from torchwhen.errors import Unavailable
+from torchwhen.progress import Progress
+from torchwhen.releases.release import Release
+from torchwhen.running import host, judge
+from torchwhen.running.job import Job
+from torchwhen.running.launch import Transcripts
+from torchwhen.running.local import NeedsWhole, Run, run_locally
+from torchwhen.running.turns import Turn
+from torchwhen.text import size
+
+
+def obstacle(job: Job) -> str | None:
+    """Why a job can run on no release here."""
+    if job.device == "cuda" and not host.gpu():
+        return "this host has no NVIDIA GPU"
+    if job.device == "cpu" and job.case.cuda_line:
+        return f"the script needs CUDA at line {job.case.cuda_line}"
+    return None
+
+
+class Executor:
+    def __init__(
+        self, provider: Provider, cache: LayerCache, progress: Progress, *, always_whole: bool
+    ) -> None:
+        self._provider = provider
+        self._cache = cache
+        self._progress = progress
+        self._always_whole = always_whole
+        self._fell_back: dict[tuple[str, str], str] = {}
+
+    def recipe(self, job: Job, release: Release) -> Recipe:
+        """Raises Unavailable, with the reason, if the job cannot run on the release here."""
+        if reason := obstacle(job):
+            raise Unavailable(reason)
+        return self._provider.recipe(release, job.needs)
+
+    def prepare(self, job: Job, release: Release) -> None:
+        """Build the environment ahead. A failure shows when the job runs."""
+        with suppress(Unavailable):
+            recipe = self.recipe(job, release)
+            with self._provider.open(recipe, self._whole_because(job, recipe)):
+                pass
+
+    def run(
+        self,
+        job: Job,
+        release: Release,
+        note: str = "",
+        transcripts: Transcripts = None,
+        turn: Turn | None = None,
+    ) -> Run:
+        recipe = self.recipe(job, release)
+        if job.needs_memory > (free := host.free_memory_bytes()):
+            raise Unavailable(f"it needs {size(job.needs_memory)} of memory; {size(free)} is free")
+        label = f"{job} on {release}"
+        may_repeat = True
+        while True:
+            interrupt.check()
+            with (
+                self._provider.open(recipe, self._whole_because(job, recipe)) as environment,
+                self._cache.work_folder() as work,
+            ):
+                if job.device == "cuda":
+                    self._provider.require_gpu(environment)
+                try:
+                    with self._progress.running(f"Running {label}" + (f", {note}" if note else "")):
+                        run = run_locally(job, environment, work, transcripts, turn)
+                except NeedsWhole as reached:
+                    self._progress.say(f"{label} runs again on a whole install: {reached}")
+                    self._fell_back[job.case.source, recipe.identity] = str(reached)
+                    continue
+                finally:
+                    damaged = [layer for layer in environment.layers if not layer.intact()]
+                    for layer in damaged:
+                        self._cache.discard(layer)
+            # Damage that comes back on a new copy is the script's own doing, and part of its run.
+            if may_repeat and (damaged or judge.KILLED_FROM_OUTSIDE in run.attempt.detail):
+                may_repeat = False
+                continue
+            self._progress.say(f"{label}: {run.attempt.brief}" + (f" ({note})" if note else ""))
+            if not run.attempt.ran:
+                raise Unavailable(run.attempt.detail)
+            return run
+
+    def _whole_because(self, job: Job, recipe: Recipe) -> str:
+        if self._always_whole:
+            return "--build whole was given"
+        if job.device == "cuda":
+            return "it runs on CUDA"
+        if syntax.catches_gpu_errors(job.case.tree):
+            return "it tries a GPU call inside `try`"
+        return self._fell_back.get((job.case.source, recipe.identity), "")

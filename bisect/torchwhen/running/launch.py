@@ -1,0 +1,86 @@
+"""Start the worker under a supervisor, and wait for it."""
+
+import json
+import select
+import subprocess
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from torchwhen import interrupt
+from torchwhen.envs.venv import Venv
+from torchwhen.errors import Unavailable
+from torchwhen.running.job import Job
+from torchwhen.running.turns import Turn
+
+Transcripts = tuple[Path, Path] | None  # files for the whole of standard output and error
+
+_SUPERVISOR = Path(__file__).with_name("supervisor.py")
+# The user's folder joins sys.path only after the worker has imported what it needs.
+_START_WORKER = "import sys; del sys.path[0]; import torchwhen_inside.worker as w; w.main()"
+# Symbols are read only once the crash has happened, and only for the libraries that matter.
+_GDB = (
+    "set auto-solib-add off",
+    "set disable-randomization off",
+    "set print frame-arguments none",
+    "run",
+    "sharedlibrary torch\\|c10\\|caffe2\\|libc\\.\\|libstdc\\|python\\|omp",
+    "backtrace 25",
+)
+
+
+def launch(
+    job: Job,
+    venv: Venv,
+    own: Path,
+    cwd: Path,
+    variables: dict[str, str],
+    transcripts: Transcripts,
+    turn: Turn | None,
+) -> dict[str, Any]:
+    """`own` is the folder that the worker and the supervisor keep their files in."""
+    command = [str(venv.python), "-c", _START_WORKER]
+    if job.debugged:
+        command = ["gdb", "-nx", "-batch", *(f"-ex={line}" for line in _GDB), "--args", *command]
+    order = {
+        "command": command,
+        "folder": str(cwd),
+        "events": str(own / "events"),
+        "timeout": job.timeout,
+        "memory": job.memory,
+        "kept_bytes": job.kept_output_bytes,
+        "transcripts": [str(path) for path in transcripts] if transcripts else [None, None],
+    }
+    (own / "order.json").write_text(json.dumps(order))
+    with (
+        (own / "ended.json").open("w+") as answer,
+        turn.offered(own) if turn else nullcontext() as asking,
+    ):
+        # Leaving this block closes its input, which tells it to kill everything, and waits.
+        with subprocess.Popen(
+            [sys.executable, "-P", _SUPERVISOR, own / "order.json"],
+            stdin=subprocess.PIPE,
+            stdout=answer,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        ) as supervisor:
+            assert supervisor.stdin and supervisor.stderr
+            supervisor.stdin.write(json.dumps(variables).encode() + b"\n")
+            supervisor.stdin.flush()
+            while _readable(supervisor.stderr.fileno(), asking) == [asking] and turn:
+                turn.answer()
+            complaint = supervisor.stderr.read().decode(errors="replace").strip().split("\n")[-1]
+        if supervisor.returncode:
+            raise Unavailable(f"its supervisor ended early: {complaint or supervisor.returncode}")
+        answer.seek(0)
+        return dict(json.load(answer))
+
+
+def _readable(*pipes: int | None) -> list[int]:
+    waiting = select.poll()
+    for pipe in filter(None, pipes):
+        waiting.register(pipe, select.POLLIN)
+    while not (ready := waiting.poll(100)):
+        interrupt.check()
+    return [pipe for pipe, _ in ready]
