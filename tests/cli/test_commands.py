@@ -13,6 +13,8 @@ ENDS = ("--good", "v1.4", "--bad", "1.5.1+cpu")
     [
         (["bisect", "deep_grpah"], "Did you mean deep_graph?"),
         (["bisect", "bgu.py"], "There is no file bgu.py. Did you mean bug.py?"),
+        (["bisect", "~nobody-here/bug.py"], "There is no file"),
+        (["bisect", "bug.py", "--good", ""], "is not a release"),
         (["bisect", "."], "is a folder"),
         (["bisect", "bug.py", "--good", "1.2.7"], "nearest: 1.2.1 and 1.3.0"),
         (["bisect", "bug.py", "--good", "1.2", "--bad", "1.2.0"], "the same release"),
@@ -98,4 +100,4 @@ def test_an_index_that_is_down_is_named_and_is_no_verdict(cold_project):
     cold_project.index.files.clear()
     done = cold_project.command("bisect", cold_project.script("print(1)"))
     assert done.returncode == 3
-    assert "PyPI could not be reached (HTTP 404)" in done.stderr
+    assert "PyPI could not be reached (HTTP 404)" in done.stdout

@@ -111,6 +111,27 @@ def test_data_files_open_and_writes_are_thrown_away(project):
     assert (project.folder / "data/numbers.txt").read_text() == "123"
 
 
+def test_files_that_only_a_helper_names_are_safe_too(project):
+    kept = ["out/a.pt", "out/deep/b.pt", "log.txt", "../results/run1/c", "bugs/data.txt", ".env"]
+    for name in kept:
+        project.write(name, "kept")
+    (project.folder / "loop").symlink_to("loop")
+    helper = """
+        import os, shutil
+        os.remove("out/a.pt")
+        shutil.rmtree("out/deep")
+        with open("log.txt", "a") as log:
+            log.write("!")
+        print(open("log.txt").read(), open("bugs/data.txt").read(), open(".env").read())
+    """
+    project.write("bugs/one/tidy.py", helper)
+    script = project.script(
+        "import shutil, tidy; shutil.rmtree('../results/run1')", "bugs/one/b.py"
+    )
+    assert project.command("run", script, "--release", "2.0").stdout.startswith("kept! kept kept\n")
+    assert [(project.folder / name).read_text() for name in kept] == ["kept"] * len(kept)
+
+
 def test_a_script_that_edits_torch_does_not_alter_later_results(cold_project):
     cold_project.cell("open(torch.__file__, 'a').write('raise SystemExit(9)')")
     assert cold_project.cell("print(1)").outcome == "pass"

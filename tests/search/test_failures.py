@@ -86,6 +86,7 @@ def test_edges_are_found(letters, question, expected):
         ("mmmmm", {}, "inconclusive", "No release can run it"),
         ("-----", {}, "inconclusive", "no wheel"),
         ("ppppp", {}, "inconclusive", "package is missing"),
+        ("....", {"good": 3}, "inconclusive", "No release newer"),
         ("ggggg", {}, "inconclusive", "needs CUDA"),
         ("..dd.", {"bad": 2}, "inconclusive", "package is missing"),
         ("XX...", {"good": 0, "bad": 1}, "inconclusive", "--good r0 gives crash"),
@@ -160,6 +161,19 @@ def test_flaky_failures_are_placed_and_seldom_misplaced():
     assert counts["wrong"] < 6
 
 
+def test_the_summary_claims_only_releases_that_ran():
+    assert search("XX.")[0].summary == "Fails on every release from r0 to r1."
+    assert search("X" * 30 + ".")[0].summary.startswith("Fails on the 8 releases judged from r0 ")
+
+
+def test_a_pattern_is_given_more_than_one_attempt_to_match():
+    def run(release, number, _):
+        return LETTERS[("EX" if release else "..")[number % 2]]
+
+    answer = search_failure(History(["a", "b"], run), Question(0, 1, match="SEGV"))
+    assert edges(answer) == [("introduced", 0, 1)]
+
+
 def test_a_failure_seen_once_is_too_rare_to_place():
     def run(release, number, _):
         return LETTERS["X" if (release, number) == (5, 0) else "."]
@@ -177,7 +191,7 @@ def test_a_good_end_that_fails_later_is_a_contradiction():
 
 
 def test_the_chance_of_missing_is_the_beta_integral():
-    assert chance_of_missing(4, 0, 3) == pytest.approx(1 / 6 * 5 / 280)
+    assert chance_of_missing(4, 0, 3) == pytest.approx(2 / 7 * 5 / 280)
     assert chance_of_missing(1, 1, 1) == pytest.approx(0.5)
 
 

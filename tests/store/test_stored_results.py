@@ -48,10 +48,27 @@ def test_an_edit_to_a_file_that_it_read_makes_a_result_stale(project, file, read
         assert project.cell(reads).stdout == f"{number}\n"
 
 
-def test_a_file_that_was_missing_makes_a_result_stale_when_it_appears(project):
-    assert project.cell("import later").outcome == "error"
-    project.write("later.py", "")
-    assert project.cell("import later").outcome == "pass"
+@pytest.mark.parametrize(
+    ("file", "needs"),
+    [
+        ("later.py", "import later"),
+        ("pack/later.py", "import pack.later"),
+        ("flag.txt", "import os; assert os.path.exists('flag.txt')"),
+    ],
+)
+def test_a_file_that_was_missing_makes_a_result_stale_when_it_appears(project, file, needs):
+    project.write("pack/__init__.py", "")
+    assert project.cell(needs).outcome != "pass"
+    project.write(file, "")
+    assert project.cell(needs).outcome == "pass"
+
+
+def test_a_rebuilt_extension_makes_a_result_stale(project):
+    details = []
+    for content in ("short", "long" * 100):
+        project.write("native.abi3.so", content)
+        details.append(project.cell("import native").stack)
+    assert details[0] != details[1]
 
 
 def test_a_file_that_it_did_not_read_changes_nothing(project):

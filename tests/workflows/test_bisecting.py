@@ -41,7 +41,7 @@ def test_a_flaky_failure_is_placed_and_shown_as_k_of_n(project):
     """
     verdict = project.bisect(body, good="1.4", bad="2.0")
     assert edges(verdict) == [("introduced", "1.5.0", "1.5.1")]
-    assert "wrong 4 of 12" in str(verdict)
+    assert "wrong 5 of 15" in str(verdict)
     assert "outside its scratch folder" in str(verdict)
 
 
@@ -50,6 +50,29 @@ def test_a_change_that_follows_a_package_is_not_blamed_on_torch(project):
     verdict = project.bisect("import helper\nassert helper.V < 2", good="1.2.1", bad="1.3.0")
     assert (verdict.status, verdict.changes) == ("inconclusive", ())
     assert "helper 1.0 to 2.0" in verdict.summary
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "import sys\nif (1, 3) <= torch.V < (1, 5): sys.exit('set-up')\n"
+        "if torch.V >= (1, 5): sys.exit('bug')",
+        "import time\nif (1, 3) <= torch.V < (1, 5): time.sleep(99)\n"
+        "while torch.V >= (1, 5):\n  a = 1\n  b = 2",
+        """
+        import unittest
+        class Test(unittest.TestCase):
+            def test(self):
+                if (1, 3) <= torch.V < (1, 5): torch.not_there
+                self.assertLess(torch.V, (1, 5))
+        unittest.main()
+        """,
+    ],
+    ids=["exits", "hangs", "tests"],
+)
+def test_a_failure_at_another_statement_is_skipped(project, body):
+    (change,) = project.bisect(body, good="1.2.1", bad="1.5.0", timeout=2).changes
+    assert (change.after, change.untested) == ("1.5.0", ("1.3.0", "1.4.0"))
 
 
 def test_a_change_that_holds_on_shared_packages_says_so(project):
@@ -95,8 +118,10 @@ def test_a_report_that_cannot_be_measured_here_gets_its_control(project):
 
 
 def test_the_command_to_repeat_keeps_secrets_out(project):
-    verdict = project.bisect(WINDOW, good="1.2", bad="1.2.1", env={"HF_TOKEN": "hush", "A": "b"})
-    assert verdict.command.endswith("--good 1.2 --bad 1.2.1 --env HF_TOKEN --env A=b")
+    verdict = project.bisect(
+        WINDOW, good="1.2", bad="1.2.1", env={"HF_TOKEN": "hush", "A": "b", "DATA": "/hush"}
+    )
+    assert verdict.command.endswith("--good 1.2 --bad 1.2.1 --env HF_TOKEN --env A=b --env DATA")
     assert "hush" not in verdict.to_json()
 
 

@@ -1,5 +1,6 @@
 """From what the user typed to cases."""
 
+import os
 import sys
 from collections import Counter
 from collections.abc import Sequence
@@ -24,7 +25,7 @@ def find_case(typed: str) -> Case:
     """A file, `-` for standard input, or the name of a shipped case."""
     if typed == "-":
         return make_case(read_stream(sys.stdin.buffer, "standard input"), "stdin", "-", Path.cwd())
-    path = Path(typed).expanduser()
+    path = _path(typed)
     named = {script.stem: script for script in shipped.CASES.rglob("*.py")}
     if _is(path, "exists") and not _is(path, "is_dir"):
         return _load(path, typed)
@@ -43,7 +44,7 @@ def find_cases(typed: Sequence[str]) -> list[Case]:
     """Names, files and folders; with none, the default cases."""
     cases: dict[tuple[Path | None, str, str], Case] = {}
     for word in typed:
-        folder = Path(word).expanduser()
+        folder = _path(word)
         is_folder = _is(folder, "is_dir")
         if is_folder and not _scripts(folder):
             raise BadInput(f"{word} has no .py files.")
@@ -51,8 +52,24 @@ def find_cases(typed: Sequence[str]) -> list[Case]:
             cases.setdefault((case.folder, case.name, case.source), case)
     names = Counter(case.name for case in cases.values())
     # Rows are told apart by name.
-    unique = [replace(c, name=c.typed) if names[c.name] > 1 else c for c in cases.values()]
+    unique = [
+        replace(c, name=relative_name(c.typed)) if names[c.name] > 1 else c for c in cases.values()
+    ]
     return unique or default_cases()
+
+
+def relative_name(typed: str) -> str:
+    """A path that is fit to publish: from the current folder, or else its last two parts."""
+    path = Path(typed)
+    if not path.is_absolute():
+        return typed
+    if path.is_relative_to(Path.cwd()):
+        return str(path.relative_to(Path.cwd()))
+    return path.name if path.parent == Path.home() else str(Path(path.parent.name, path.name))
+
+
+def _path(typed: str) -> Path:
+    return Path(os.path.expanduser(typed))  # noqa: PTH111 - pathlib's raises for an unknown user
 
 
 def _load(path: Path, typed: str) -> Case:

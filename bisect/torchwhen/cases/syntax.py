@@ -8,6 +8,7 @@ from torchwhen.cases.pasted.flow import callee
 from torchwhen.releases.release import OLDEST_PYTHON, Python
 
 _NEWEST_GRAMMAR = 13
+_MOST_PATHS = 1000
 _GENERICS = {"list", "dict", "tuple", "set", "frozenset", "type"}
 _GPU_WORDS = re.compile(r"(?i)cuda|cudnn|pin_memory|nccl")
 
@@ -61,6 +62,19 @@ def statement_at(tree: ast.Module, line: int) -> ast.stmt | None:
     statements = (node for node in ast.walk(tree) if isinstance(node, ast.stmt))
     around = [s for s in statements if s.lineno <= line <= (s.end_lineno or s.lineno)]
     return around[-1] if around else None
+
+
+def loop_at(tree: ast.Module, line: int) -> ast.stmt | None:
+    """The outermost loop around a line."""
+    loops = (node for node in ast.walk(tree) if isinstance(node, ast.For | ast.While))
+    return next((s for s in loops if s.lineno <= line <= (s.end_lineno or s.lineno)), None)
+
+
+def possible_paths(tree: ast.Module) -> list[str]:
+    """The script's string literals that could name a file."""
+    values = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
+    texts = (value for value in values if isinstance(value, str) and 0 < len(value) < 250)
+    return list(dict.fromkeys(text for text in texts if text.isprintable()))[:_MOST_PATHS]
 
 
 def oldest_python(source: str, tree: ast.Module) -> Python:

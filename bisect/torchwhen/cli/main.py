@@ -36,7 +36,9 @@ _EXIT_STATUS: dict[type[Exception], int] = {BadInput: 2, Unavailable: running.IN
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # CI cancels a job this way
+    for ending in (signal.SIGTERM, signal.SIGHUP):  # a cancelled CI job, a closed terminal
+        if signal.getsignal(ending) == signal.SIG_DFL:
+            signal.signal(ending, signal.default_int_handler)
     try:
         app(prog_name="torchwhen")
     except (TorchwhenError, OSError) as error:

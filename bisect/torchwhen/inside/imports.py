@@ -3,13 +3,14 @@
 import sys
 from importlib.machinery import ModuleSpec
 from types import FrameType, ModuleType
-from typing import Any, Callable, Dict, List, Optional
+from typing import Any, Callable, Dict, List, Optional, Sequence
 
 Callback = Callable[[ModuleType], None]
+Lookup = Callable[[str, Optional[Sequence[str]], str], None]
 
 _before: Dict[str, List[Callback]] = {}
 _after: Dict[str, List[Callback]] = {}
-_on_lookup: List[Callable[[str, str], None]] = []
+_on_lookup: List[Lookup] = []
 
 
 def before_import(name: str, callback: Callback) -> None:
@@ -20,17 +21,16 @@ def after_import(name: str, callback: Callback) -> None:
     _after.setdefault(name, []).append(callback)
 
 
-def on_lookup(callback: Callable[[str, str], None]) -> None:
-    """Call back with each top-level name that is looked for, and the file that asked."""
+def on_lookup(callback: Lookup) -> None:
+    """Call back with each name looked for, its package's folders, and the file that asked."""
     _on_lookup.append(callback)
 
 
 class _Watcher:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Optional[ModuleSpec]:
-        if path is None:
-            asker = _asker(sys._getframe(1))
-            for callback in _on_lookup:
-                callback(name, asker)
+        asker = _asker(sys._getframe(1))
+        for callback in _on_lookup:
+            callback(name, path, asker)
         if name not in _before and name not in _after:
             return None
         for finder in sys.meta_path:

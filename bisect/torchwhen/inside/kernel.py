@@ -16,15 +16,16 @@ class NotVerified(AssertionError):
     pass
 
 
+def check(result: Any, verify: Optional[Callable[[Any], Any]]) -> None:
+    verdict = verify(result) if verify else None
+    if verdict is not None and not verdict:
+        raise NotVerified("verify() returned {!r}".format(verdict))
+
+
 def measure(
     kernel: Callable[[], Any], verify: Optional[Callable[[Any], Any]], leak: bool
 ) -> Dict[str, Optional[float]]:
-    def check(result: Any) -> None:
-        verdict = verify(result) if verify else None
-        if verdict is not None and not verdict:
-            raise NotVerified("verify() returned {!r}".format(verdict))
-
-    check(kernel())  # the warm-up: thread pools, lazy imports, pages of the library
+    check(kernel(), verify)  # the warm-up: thread pools, lazy imports, pages of the library
 
     # The second call gives the peak. Python's garbage collector stays on, as in real use.
     gauge = _Memory()
@@ -33,7 +34,7 @@ def measure(
     result = kernel()
     seconds = now() - started
     peak = gauge.peak()
-    check(result)
+    check(result, verify)
     del result
 
     if seconds < _TIMING_SECONDS:

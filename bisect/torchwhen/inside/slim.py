@@ -53,7 +53,7 @@ def _guard(name: str, module: ModuleType) -> None:
     setattr(module, name, guarded)
 
 
-def _check_package(name: str, asker: str) -> None:
+def _check_package(name: str, _package_path: object, asker: str) -> None:
     # torch looks for these itself whenever it builds an optimizer, and uses them only on a GPU.
     if name in _LEFT_OUT_PACKAGES and "/site-packages/torch/" not in asker:
         _leave_mark("import " + name)

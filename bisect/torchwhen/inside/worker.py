@@ -7,14 +7,15 @@ import signal
 import sys
 import time
 import traceback
-from types import ModuleType
-from typing import Any, Dict, List
+from types import ModuleType, TracebackType
+from typing import Any, Dict, List, Optional
 
 from . import events, kernel
 from .events import emit
 from .imports import after_import, before_import
 
 _keep_alive: List[object] = []
+_failed_tests: List[object] = []
 
 
 def main() -> None:
@@ -25,26 +26,41 @@ def main() -> None:
     faulthandler.register(signal.SIGUSR2, stacks)  # the supervisor asks where a hang is
     _keep_alive.extend([stacks, sys.modules["__main__"]])
     clock = _Clock(job)
+    after_import("unittest.result", _report_first_failed_test)
     emit("started")
     try:
-        namespace = _run_script(job)
-        sample = clock.sample()
-        if job["kernel"]:
-            _wait_for_the_others(b"R")
-            sample = kernel.measure(namespace["kernel"], namespace.get("verify"), job["leak"])
-            _wait_for_the_others(b"D")
-        elif job["leak"]:  # a bare script is its own kernel
-            sample = kernel.measure(lambda: _run_script(job).clear(), None, True)
-        emit("measured", **sample)
+        emit("measured", **_run(job, clock))
     except SystemExit as stop:
-        if not stop.code and not job["kernel"]:
-            emit("measured", **clock.sample())
+        if stop.code:
+            # The exception behind the exit says more: one that was caught, or pytest's last.
+            cause = stop.__context__ or getattr(sys, "last_value", None) or stop
+            if not _failed_tests:
+                _report(cause)
         raise
     except BaseException as error:
-        _report(error)
+        below = _report(error)
+        sys.excepthook(type(error), error.with_traceback(below), below)
         sys.exit(1)
     finally:
         emit("finished")
+
+
+def _run(job: Dict[str, Any], clock: "_Clock") -> Dict[str, Any]:
+    namespace = _run_script(job)
+    if not job["kernel"]:
+        if job["leak"]:  # a bare script is its own kernel
+            return kernel.measure(lambda: _run_script(job).clear(), None, True)
+        return clock.sample()
+    if "kernel" not in namespace:
+        emit("cannot-run", reason="the script exits before it defines kernel()")
+        sys.exit(1)
+    if not job["measured"]:
+        kernel.check(namespace["kernel"](), namespace.get("verify"))
+        return {}
+    _wait_for_the_others(b"R")
+    sample = kernel.measure(namespace["kernel"], namespace.get("verify"), job["leak"])
+    _wait_for_the_others(b"D")
+    return sample
 
 
 def _wait_for_the_others(ready_or_done: bytes) -> None:
@@ -75,7 +91,11 @@ def _run_script(job: Dict[str, Any]) -> Dict[str, Any]:
             ),
         )
         raise
-    exec(code, module.__dict__)
+    try:
+        exec(code, module.__dict__)
+    except SystemExit as stop:
+        if stop.code:
+            raise
     return module.__dict__
 
 
@@ -114,7 +134,25 @@ class _Clock:
         return {"seconds": seconds, "peak_bytes": added, "leak_bytes": None}
 
 
-def _report(error: BaseException) -> None:
+def _report_first_failed_test(module: Any) -> None:
+    """unittest.main() exits in the same way whatever failed."""
+
+    def watch(name: str) -> None:
+        original = getattr(module.TestResult, name)
+
+        def watched(self: Any, *args: Any) -> Any:
+            if args[-1] and not _failed_tests:
+                _failed_tests.append(_report(args[-1][1]))
+            return original(self, *args)
+
+        setattr(module.TestResult, name, watched)
+
+    for name in ("addError", "addFailure", "addSubTest"):
+        watch(name)
+
+
+def _report(error: BaseException) -> Optional[TracebackType]:
+    """Returns the traceback without the worker's own frames."""
     below = error.__traceback__
     while below and below.tb_frame.f_globals.get("__package__") == __package__:
         below = below.tb_next
@@ -130,4 +168,4 @@ def _report(error: BaseException) -> None:
         frames=[(f.f_code.co_filename, n, f.f_code.co_name) for f, n in traceback.walk_tb(below)],
         stack="".join(traceback.format_exception(type(error), error, below))[-8000:],
     )
-    sys.excepthook(type(error), error.with_traceback(below), below)
+    return below

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from packaging import tags
 from packaging.utils import parse_wheel_filename
-from packaging.version import InvalidVersion, Version
+from packaging.version import Version
 
 Python = tuple[int, int]
 OLDEST_PYTHON: Python = (3, 6)
@@ -68,7 +68,7 @@ def parse_release(text: str) -> Version | None:
     bare = re.sub(r"(?i)^(py)?torch[\s=-]*", "", text.strip())
     try:
         return release_of(Version(bare))
-    except InvalidVersion:
+    except ValueError:
         return None
 
 

@@ -1,6 +1,7 @@
 """Fingerprints of the user's files, which tell whether a stored attempt is still good."""
 
 import hashlib
+import os
 import stat
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,7 +11,14 @@ from torchwhen.files import digest
 Inputs = dict[str, str | None]  # by path; None for a file that was not there
 
 _HASHED_BYTES = 50_000_000
+_SYSTEM = {("proc",), ("sys",), ("dev",)}
 _UNREPEATABLE = "changed during the run"
+
+
+def named_files(folders: list[Path], literals: list[str]) -> list[Path]:
+    """Where a script's literals point. Native code may open them, or it may test for them."""
+    paths = (folder / os.path.expanduser(text) for folder in folders for text in literals)  # noqa: PTH111
+    return [p for p in paths if p.parts[1:2] not in _SYSTEM and not os.path.isdir(p)]  # noqa: PTH112
 
 
 def fingerprints(paths: Iterable[Path], started_ns: int) -> Inputs:

@@ -8,6 +8,10 @@ from torchwhen.envs.recipe import Needs
 from torchwhen.results import Device, Metric
 
 
+def is_measured(case: Case, metric: Metric) -> bool:
+    return metric in ("time", "memory", "leak") or (case.kernel and metric == "outcome")
+
+
 @dataclass(frozen=True)
 class Job:
     case: Case
@@ -27,7 +31,7 @@ class Job:
 
     @property
     def measured(self) -> bool:
-        return self.case.kernel or self.metric in ("time", "memory", "leak")
+        return is_measured(self.case, self.metric)
 
     @property
     def kept_output_bytes(self) -> int:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from torchwhen.cases.syntax import statement_at
+from torchwhen.cases.syntax import loop_at, statement_at
 from torchwhen.releases.release import parse_release
 from torchwhen.results import Sample
 from torchwhen.running.attempt import Attempt
@@ -17,7 +17,7 @@ from torchwhen.running.trace import Event, Trace
 from torchwhen.text import duration, size
 
 # Raise this when the same trace would be judged differently, so that stored attempts run again.
-REVISION = 1
+REVISION = 2
 KILLED_FROM_OUTSIDE = "killed from outside"
 
 _ALLOCATOR = re.compile(
@@ -88,7 +88,8 @@ def _signalled(trace: Trace, job: Job) -> Attempt:
 
 def _stopped(attempt: Attempt, trace: Trace, job: Job) -> Attempt:
     """Add the place at which a signal found the script."""
-    threads = trace.stacks.split("\n\n")
+    # A script that enables faulthandler itself sends the stacks to standard error.
+    threads = (trace.stacks or trace.stderr.rpartition("Fatal Python error")[2]).split("\n\n")
     # Autograd's threads have no Python frames: then the thread that waits for them has the place.
     threads.sort(key=lambda text: (trace.script not in text, "Current thread" not in text))
     found = [(file, int(line), name) for file, line, name in _FRAME.findall(threads[0])]
@@ -107,7 +108,17 @@ def _stopped(attempt: Attempt, trace: Trace, job: Job) -> Attempt:
         for file, line, name in shown
     )
     heading = f"Stack at {attempt.detail} (most recent call last):\n"
+    if attempt.outcome == "timeout":
+        placed = replace(placed, lines=_up_to_the_first_loop(placed.lines, job))
     return replace(placed, detail=attempt.detail + where, stack=heading + stack if stack else "")
+
+
+def _up_to_the_first_loop(lines: tuple[int, ...], job: Job) -> tuple[int, ...]:
+    """Time runs out at any line of a loop that does not end."""
+    for depth, line in enumerate(lines):
+        if loop := loop_at(job.case.tree, line):
+            return *lines[:depth], loop.lineno
+    return lines
 
 
 def _raised(raised: Event, trace: Trace, job: Job) -> Attempt:
@@ -116,10 +127,12 @@ def _raised(raised: Event, trace: Trace, job: Job) -> Attempt:
     deepest = frames[-1][0] if frames else trace.script
     # torch's own assertions guard its arguments; only a check of results makes a result wrong.
     checks = "/site-packages/" not in deepest or _CHECKS_RESULTS.search(deepest)
-    if kind in ("MemoryError", "OutOfMemoryError") or _ALLOCATOR.search(message):
-        attempt = Attempt("oom")
-    elif raised["assertion"] and checks:
+    if kind == "SystemExit":
+        kind, message = f"exit status {trace.status}", "" if message.isdigit() else message
+    if raised["assertion"] and checks:
         attempt = Attempt("wrong")
+    elif kind in ("MemoryError", "OutOfMemoryError") or _ALLOCATOR.search(message):
+        attempt = Attempt("oom")
     else:
         lacks = what_is_lacking(kind, message, frames, trace.script, job.case.source)
         attempt = Attempt("error", lacks=lacks)

@@ -52,12 +52,15 @@ def run_locally(
 ) -> Run:
     case, started_ns = job.case, time.time_ns()
     venv = environment.venv(work / "venv", "inputs")
-    scratch = Scratch(work / "root", "\n".join([case.source, *case.chosen.args]))
+    literals = [*syntax.possible_paths(case.tree), *case.chosen.args]
+    scratch = Scratch(work / "root", {n for text in literals for n in re.split(r"[/\s=]", text)})
     cwd, folder = (Path.cwd(), case.folder) if case.folder else (Path("/case"), Path("/case"))
     script = scratch.inside(folder) / _file_name(job)
     script.parent.mkdir(parents=True)
     script.write_text(case.source, encoding="utf-8")
-    named = scratch.show([cwd, folder] if case.folder else [], Path.home())
+    folders = [cwd, folder] if case.folder else []
+    named = scratch.show(folders, _surroundings(case.source, folders))
+    named += inputs.named_files(folders, literals)
 
     own = work / "own"
     _write_worker_order(job, environment, script, own)
@@ -95,9 +98,16 @@ def run_locally(
         **shortened,
         setup=_setup(environment, trace.event("imported") or {}),
         date=datetime.now(UTC).isoformat(timespec="seconds"),
-        wrote=tuple(shorten(str(p)) for p in written if not p.is_relative_to(work) and p.exists()),
+        wrote=tuple(shorten(str(p)) for p in written if not p.is_relative_to(work)),
     )
     return Run(attempt, inputs.fingerprints(sorted(read), started_ns))
+
+
+def _surroundings(source: str, folders: list[Path]) -> list[Path]:
+    """The other folders that the script may reach by a relative path or from its home."""
+    climbs = re.search(r"\.\.[/'\"]|parent|dirname|pardir", source)
+    above = [parent for folder in folders for parent in folder.parents] if climbs else []
+    return above + [Path.home()] * bool(folders and re.search(r"['\"]~|(?i:home)", source))
 
 
 def _file_name(job: Job) -> str:
@@ -136,6 +146,7 @@ def _variables(
         "PYTHONUNBUFFERED": "1",  # a crash must not swallow what was printed
         "PYTHONHASHSEED": "0",
         "TORCHWHEN_EVENTS": str(own),
+        "TORCHWHEN_SCRATCH": f"{scratch.root}/",
         "TORCHWHEN_OWN_FOLDERS": "\n".join(f"{folder}/" for folder in ours),
     }
     variables |= {name: str(own / "cache" / name.lower()) for name in _COMPILE_CACHES}
@@ -157,13 +168,13 @@ def _shortener(
         **{str(folder): "<scratch>" for folder in temporary},
         **{f"{layer.files}/": "" for layer in environment.layers},
         f"{prefix}/lib/": "",
-        **({f"{Path.home()}/": "~/"} if len(Path.home().parts) > 1 else {}),
     }
+    home = re.escape(str(Path.home())) + r"(?![\w.-])" if Path.home().name else "(?!)"
 
     def shorten(text: str) -> str:
         for path, name in short.items():
             text = text.replace(path, name)
-        return text.encode(errors="replace").decode()
+        return re.sub(rf"(?<![\w.-]){home}", "~", text).encode(errors="replace").decode()
 
     return shorten
 

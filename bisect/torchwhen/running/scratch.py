@@ -1,25 +1,29 @@
-"""A run's own view of the user's folders: their files open, and its writes are thrown away.
+"""A run's own view of the user's folders: their files open, and its changes are thrown away.
 
-The scratch folder repeats the user's absolute paths. Files are copied if they are small or the
-script names them, and linked otherwise, so a large data set costs nothing.
+The scratch folder repeats the user's absolute paths, with real folders and a link for each file,
+so a large data set costs little and deleting removes only a link. The worker replaces a link
+before Python writes to it. Native code is not seen, so what the script names is copied outright.
 """
 
 import os
 import shutil
+from collections import deque
+from contextlib import suppress
 from pathlib import Path
 
-_SMALL_BYTES = 100_000
-_SMALL_COPIES = 200
-_NAMED_BYTES = 500_000_000
-_MOST_ENTRIES = 2000
+_NAMED_FILE_BYTES = 500_000_000
+_COPIED_BYTES = 100_000_000  # in all, for modules and the files in named folders
+_MOST_ENTRIES = 3000  # beyond this, a folder is linked whole
 
 
 class Scratch:
-    def __init__(self, root: Path, mentions: str) -> None:
-        """`mentions` is the text in which the run may name files: its script and arguments."""
+    def __init__(self, root: Path, names: set[str]) -> None:
+        """`names` are those that the script or its arguments may use for files and folders."""
         self.root = root
-        self._mentions = mentions
-        self._small_copies_left = _SMALL_COPIES
+        self._names = names
+        self._bytes_left, self._entries_left = _COPIED_BYTES, _MOST_ENTRIES
+        self._pending: deque[tuple[Path, bool]] = deque()
+        self._shown: set[Path] = set()
 
     def inside(self, real: Path) -> Path:
         return self.root / real.relative_to("/")
@@ -28,65 +32,63 @@ class Scratch:
         """The user's file that a path in the run stands for."""
         return "/" / seen.relative_to(self.root) if seen.is_relative_to(self.root) else seen
 
-    def show(self, folders: list[Path], home: Path) -> list[Path]:
-        """Mirror `folders`, and return the files in them that the run names."""
-        above = [parent for folder in folders for parent in folder.parents]
-        climbs = any(word in self._mentions for word in ("..", "parent", "dirname", "pardir"))
-        for folder in (*folders, home):
+    def show(self, folders: list[Path], surroundings: list[Path]) -> list[Path]:
+        """Mirror `folders`, and what is named in `surroundings`. Returns the named files."""
+        for folder in (*folders, *surroundings, Path.home()):
             self.inside(folder).mkdir(parents=True, exist_ok=True)
-        named = [path for folder in dict.fromkeys(folders) for path in self._mirror(folder)]
-        for folder in dict.fromkeys(above if climbs else ()):
-            named += self._link(folder)
-        if folders and ("~" in self._mentions or "home" in self._mentions.lower()):
-            named += self._link(home)
-        return named
-
-    def _mirror(self, folder: Path) -> list[Path]:
-        named = []
-        for entry in self._entries(folder):
-            path, target = Path(entry.path), self.inside(Path(entry.path))
-            is_named = entry.name in self._mentions
-            try:
-                if not entry.is_dir():
-                    named += [path] * is_named
-                    if entry.is_file() and self._worth_copying(entry.stat().st_size, is_named):
-                        shutil.copy2(path, target)
-                        continue
-                elif is_named and not entry.is_symlink() and _is_small_folder(path):
-                    target.mkdir()
-                    named += self._mirror(path)
+        named = [path for folder in folders for path in self._fill(folder, deep=True)]
+        named += [path for folder in surroundings for path in self._fill(folder, deep=False)]
+        while self._pending:
+            folder, deep = self._pending.popleft()
+            if not self.inside(folder).exists():
+                if len(_listing(folder)) > self._entries_left:
+                    self.inside(folder).symlink_to(folder)
                     continue
-            except PermissionError:
-                target.unlink(missing_ok=True)
-            target.symlink_to(path)
+                self.inside(folder).mkdir()
+            named += self._fill(folder, deep=deep)
         return named
 
-    def _link(self, folder: Path) -> list[Path]:
-        """For folders around the user's: no more than lets relative paths work."""
-        paths = [Path(entry.path) for entry in self._entries(folder)]
-        for path in paths:
-            self.inside(path).symlink_to(path)
-        return [path for path in paths if path.name in self._mentions and path.is_file()]
-
-    def _entries(self, folder: Path) -> list[os.DirEntry[str]]:
-        try:
-            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-        except OSError:
+    def _fill(self, folder: Path, *, deep: bool) -> list[Path]:
+        if folder in self._shown:
             return []
-        return [
-            entry
-            for entry in entries
-            if (not entry.name.startswith(".") or entry.name in self._mentions)
-            and entry.name != "__pycache__"
-            and not os.path.lexists(self.inside(Path(entry.path)))
-        ]
+        self._shown.add(folder)
+        named, at_home = [], folder == Path.home()
+        for entry in _listing(folder):
+            path, is_named = Path(entry.path), entry.name in self._names
+            target, hidden = self.inside(path), entry.name.startswith(".")
+            # The home's hidden files are the user's credentials and caches.
+            if entry.name == "__pycache__" or (hidden and at_home and not is_named):
+                continue
+            self._entries_left -= deep
+            if entry.is_dir(follow_symlinks=False) and folder != folder.parent:
+                if is_named:
+                    self._pending.appendleft((path, True))
+                    continue
+                if deep and not hidden:
+                    self._pending.append((path, True))
+                    continue
+            if not os.path.lexists(target):
+                named += [path] * (is_named and os.path.isfile(path))  # noqa: PTH113 - never raises
+                if not self._copied(path, is_named, deep):
+                    target.symlink_to(path)
+        return named
 
-    def _worth_copying(self, size: int, is_named: bool) -> bool:
-        if is_named:
-            return size <= _NAMED_BYTES
-        self._small_copies_left -= size <= _SMALL_BYTES
-        return size <= _SMALL_BYTES and self._small_copies_left >= 0
+    def _copied(self, path: Path, is_named: bool, deep: bool) -> bool:
+        # A module is copied so that its __file__ does not resolve to the user's folder.
+        if not (is_named or (deep and (path.suffix == ".py" or path.parent.name in self._names))):
+            return False
+        with suppress(OSError):
+            size = path.stat().st_size
+            if path.is_file() and size <= (_NAMED_FILE_BYTES if is_named else self._bytes_left):
+                self._bytes_left -= 0 if is_named else size
+                shutil.copy2(path, self.inside(path))
+                return True
+        self.inside(path).unlink(missing_ok=True)
+        return False
 
 
-def _is_small_folder(folder: Path) -> bool:
-    return len(os.listdir(folder)) <= _MOST_ENTRIES  # noqa: PTH208 - names alone are cheaper
+def _listing(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        return sorted(os.scandir(folder), key=lambda entry: entry.name)
+    except OSError:
+        return []

@@ -16,7 +16,7 @@ from torchwhen.search.signatures import alike
 
 MOST_ATTEMPTS = 100
 _STEERING_RISK = 0.2  # a wrong turn only costs time
-_CLAIM_RISK = 0.0015
+_CLAIM_RISK = 0.001
 _ALWAYS_TRIED = 3  # releases beside the failure that run even if their neighbours cannot
 
 
@@ -146,7 +146,7 @@ class _Walk:
     def _needs_repeating(self, inner: int) -> bool:
         tally = self._tallies[inner]
         slow = any(a.outcome == "timeout" for a in self._history.attempts[self._path[inner]])
-        return tally.bad < (2 if slow else 4) and tally.tried < MOST_ATTEMPTS
+        return tally.bad < (2 if slow else 5) and tally.tried < MOST_ATTEMPTS
 
     def _in_doubt(self, inner: int, outer: int, allowed: float) -> bool:
         return self._tallies[outer].tried < MOST_ATTEMPTS and self._risk(inner, outer) > allowed

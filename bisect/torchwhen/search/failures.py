@@ -67,8 +67,12 @@ def conclude(history: History, followed: Followed, boundaries: Sequence[Boundary
     bad = [release for release, seen in enumerate(marks) if Mark.BAD in seen]
     starts = [b.after for b in sure if b.after <= followed.release]
     ends = [b.before for b in sure if b.before >= followed.release]
-    first, last = names[max(starts, default=bad[0])], names[min(ends, default=bad[-1])]
-    summary = f"Fails on {first}" + (f" to {last}" if first != last else "")
+    first, last = max(starts, default=bad[0]), min(ends, default=bad[-1])
+    seen = sum(first <= release <= last for release in bad)
+    summary = f"Fails on {names[first]}"
+    if first < last:
+        which = "every release" if seen > last - first else f"the {seen} releases judged"
+        summary = f"Fails on {which} from {names[first]} to {names[last]}"
     return Answer("found", summary + ".", sure, followed.attempt)
 
 
@@ -147,19 +151,23 @@ class _Search:
             if pattern or attempt.lacks in (None, "api"):
                 return Followed(bad, attempt, pattern)
             raise _contradiction(self.history, bad, "--bad", attempt)
-        seen = self.history.attempts[bad]
-        if seen[-1].outcome == "pass":
-            name = self.history.names[bad]
-            raise Inconclusive(f"--bad {name} passed {len(seen)} times in {len(seen)}.")
+        seen, name = self.history.attempts[bad], self.history.names[bad]
+        if passes := sum(attempt.outcome == "pass" for attempt in seen):
+            never = ", and never failed as --match says" * bool(pattern)
+            raise Inconclusive(f"--bad {name} passed {passes} times in {len(seen)}{never}.")
         problem = _contradiction(self.history, bad, "--bad", seen[-1])
         raise Inconclusive(f"{problem} That does not match --match." if seen[-1].ran else problem)
 
     def _catch(self, release: int, wanted: _Wanted) -> Attempt | None:
-        """Try a release for as long as it passes, up to what a rare failure takes."""
+        """Try a release that passes often enough for a rare failure, and another a few times."""
         attempt, seen = self.history.first(release), self.history.attempts[release]
-        while attempt.outcome == "pass" and len(seen) < ATTEMPTS_TO_CATCH_ONE_IN_FIVE:
+        while not wanted(attempt):
+            may_vary = is_about_torch(attempt) and attempt.outcome != "timeout"
+            most = ATTEMPTS_TO_CATCH_ONE_IN_FIVE if self.history.passed(release) else 5 * may_vary
+            if len(seen) >= most:
+                return None
             attempt = self.history.run(release)
-        return attempt if wanted(attempt) else None
+        return attempt
 
     def _discover(self) -> Followed | None:
         match, declared = self.question.match, self.question.declared
@@ -196,7 +204,10 @@ class _Search:
             attempt.outcome == "pass" for _, attempt in self.history.sweep(older)
         ):
             name, detail = self.history.names[followed.release], followed.attempt.detail
-            raise Inconclusive(f"--bad {name} is too old for the script, not bad: {detail}.")
+            raise Inconclusive(
+                f"--bad {name} lacks something that no older release has either, so it is too old"
+                f" for the script or the script is mistaken: {detail}."
+            )
 
     def _newest_failure(self, followed: Followed) -> tuple[Followed, list[Boundary]]:
         """Follow a failure, and switch to any different one that turns up on a newer release."""
@@ -232,7 +243,7 @@ class _Search:
             name = self.history.names[self.order[attempts.index(example)]]
             what = "fails as --match says, or passes" if self.question.match else "can run it"
             raise Inconclusive(f"No release {what}. {name} gives {example}.")
-        if self.question.good is not None and passing == 1 and len(self.order) > 1:
+        if self.question.good is not None and passing == 1:
             raise Inconclusive("No release newer than --good could run the script.")
         how = " as --match says" if self.question.match else ""
         return Answer("no-change", f"Never fails{how}: it passes on {plural(passing, 'release')}.")

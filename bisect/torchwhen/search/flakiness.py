@@ -2,8 +2,8 @@
 
 import functools
 
-# Half of all failures are taken to be steady; the rest have any rate with equal chance.
-_STEADY_PRIOR = 0.5
+# A third of all failures are taken to be steady; the rest have any rate with equal chance.
+_STEADY_PRIOR = 1 / 3
 # A release that fails one run in five passes this many in a row less than once in a hundred.
 ATTEMPTS_TO_CATCH_ONE_IN_FIVE = 21
 

@@ -3,7 +3,7 @@
 from torchwhen.search.edges import Mark
 from torchwhen.search.failures import conclude
 from torchwhen.search.following import Followed, both_edges
-from torchwhen.search.history import Answer, Boundary, History
+from torchwhen.search.history import Answer, History
 from torchwhen.search.signatures import is_about_torch
 from torchwhen.text import plural
 
@@ -15,28 +15,26 @@ def search_row(history: History, *, bisect: bool) -> list[Answer]:
         reasons = [seen[0].detail for seen in history.attempts if seen]
         return [Answer("inconclusive", f"Did not run: {reasons[-1]}.")]
     answers: list[Answer] = []
-    known: set[Boundary] = set()
-    covered_from = len(history)
+    known: set[tuple[int, int]] = set()
     for release in reversed(ran):
         attempt = history.first(release)
         removed = attempt.lacks == "api" and any(map(history.passed, range(release)))
-        if release >= covered_from or not (is_about_torch(attempt) or removed):
+        if not (is_about_torch(attempt) or removed):
             continue
         followed = Followed(release, attempt)
-        marks = {followed.mark(history.first(other)) for other in ran}
-        if marks == {Mark.BAD}:
+        if all(followed.mark(history.first(other)) is Mark.BAD for other in ran):
             summary = f"Fails on the {plural(len(ran), 'release')} that ran."
             return [Answer("no-change", summary, (), attempt)]
         if not bisect:
             return [Answer("inconclusive", "The outcome changes; it was not bisected.")]
+        # From a second release with the same failure, this runs nothing and finds the same edges.
         boundaries = both_edges(history, followed, ran[0], ran[-1])
-        covered_from = min((b.after for b in boundaries if b.after <= release), default=0)
-        taken = {(b.before, b.after) for b in known}
-        if any((b.before, b.after) not in taken for b in boundaries):
+        if not known.issuperset(edges := {(b.before, b.after) for b in boundaries}):
             answers.append(conclude(history, followed, boundaries))
-        known.update(boundaries)
+        known |= edges
     if answers:
         return answers[::-1]
     if passing := sum(map(history.passed, ran)):
-        return [Answer("no-change", f"Passes on {plural(passing, 'release')}.")]
+        lacking = f"; {len(ran) - passing} could not run it" * (passing < len(ran))
+        return [Answer("no-change", f"Passes on {plural(passing, 'release')}{lacking}.")]
     return [Answer("inconclusive", f"No release passes: {history.first(ran[-1])}.")]

@@ -15,6 +15,8 @@ def alike(one: Attempt, other: Attempt) -> bool:
         return not _clearly_differ(one, other)
     if one.outcome in ("wrong", "error"):
         return (one.cause, one.lines, one.lacks) == (other.cause, other.lines, other.lacks)
+    if one.outcome == "timeout":
+        return all(a == b for a, b in zip(one.lines, other.lines, strict=False))
     return True
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from torchwhen.cases.case import Case
-from torchwhen.errors import BadInput
+from torchwhen.errors import BadInput, Unavailable
 from torchwhen.releases.catalog import Catalog
 from torchwhen.releases.release import Release, parse_release
 from torchwhen.results import Cell, Finding, Verdict
@@ -25,11 +25,13 @@ def bisect_case(lab: Lab, case: Case, good: str | None, bad: str | None) -> Verd
     ends = [word for pair in (("--good", good), ("--bad", bad)) if pair[1] for word in pair]
     command = lab.options.command(job, *map(str, ends))
     lab.show_made_script(case)
-    if missing := _missing(lab, job, ends_given=bool(ends)):
-        return _without_the_means(lab, job, missing, command)
-
-    catalog = lab.catalog(job.device)
-    given = [catalog.find(end) if end else None for end in (good, bad)]
+    try:
+        if missing := _missing(lab, job, ends_given=bool(ends)):
+            return _without_the_means(lab, job, missing, command)
+        catalog = lab.catalog(job.device)
+    except Unavailable as error:
+        return _verdict(job, _inconclusive(job, [str(error)], command), ())
+    given = [None if end is None else catalog.find(end) for end in (good, bad)]
     if given[0] and given[0] == given[1]:
         raise BadInput(f"--good and --bad are the same release, {given[0]}.")
     row = Row(lab, job, _within_reach(catalog, given))
@@ -105,7 +107,7 @@ def _missing(lab: Lab, job: Job, *, ends_given: bool) -> list[str]:
 
 def _without_the_means(lab: Lab, job: Job, missing: list[str], command: str) -> Verdict:
     """Say so at once, then show what can be measured: a case's CPU control on a few releases."""
-    case, cells, notes = job.case, [], missing[1:]
+    case, cells, notes = job.case, [], [*missing]
     if case.settings.reported.bad and "cpu" in case.devices and not case.cuda_line:
         for line in (*missing, f"Reported, not measured: {case.settings.reported}."):
             lab.progress.say(line)
@@ -120,17 +122,20 @@ def _without_the_means(lab: Lab, job: Job, missing: list[str], command: str) -> 
         notes.append(
             "The cells are the CPU control, which says nothing about the reported failure."
         )
-    finding = Finding(
-        case=case.name,
-        variant=case.variant,
+    return _verdict(job, _inconclusive(job, notes, command), cells)
+
+
+def _inconclusive(job: Job, reasons: list[str], command: str) -> Finding:
+    return Finding(
+        case=job.case.name,
+        variant=job.case.variant,
         device=job.device,
         metric=job.metric,
         status="inconclusive",
-        summary=missing[0],
-        notes=tuple(notes),
+        summary=reasons[0],
+        notes=tuple(reasons[1:]),
         command=command,
     )
-    return _verdict(job, finding, cells)
 
 
 def _verdict(

@@ -22,7 +22,7 @@ def stacks(row: Row, answer: Answer) -> tuple[str, str]:
     if attempt.outcome != "crash" or not shutil.which("gdb"):
         return attempt.stack, ""
     debugged = replace(row.job, debugged=True, metric="outcome", timeout=row.job.timeout + 120)
-    for number in range(1 if len(row.history.attempts[position]) <= 4 else 5):
+    for number in range(5 if row.history.passed(position) else 1):
         if frames := _native_frames(row.attempt_as(debugged, position, number)):
             return attempt.stack, f"On {row.history.names[position]}:\n{frames}"
     return attempt.stack, ""

@@ -30,9 +30,9 @@ def make_finding(
         rivalry = weigh_rivals(row, boundary, holds or partial(_holds, row, answer.followed))
         if rivalry.to_blame:
             blamed.append(
-                f"The change between {names[boundary.before]} and {names[boundary.after]} is not"
-                f" torch's: it follows {'; '.join(rivalry.rivals)}. Pin a package with --with, or"
-                " Python with `requires-python`, to see past it."
+                f"The change between {names[boundary.before]} and {names[boundary.after]} follows"
+                f" {'; '.join(rivalry.rivals)}: it goes away when both sides share that, so torch"
+                " is not blamed. Pin a package with --with, or Python with `requires-python`."
             )
         else:
             changes.append(_change(row, boundary, rivalry))
@@ -102,21 +102,26 @@ def _sameness(row: Row) -> Callable[[Attempt, Attempt], bool]:
 def _remarks(row: Row, answer: Answer) -> Iterator[str]:
     """What a reader would otherwise miss in the cells."""
     names, followed = row.history.names, answer.followed
-    tried = [name for name, seen in zip(names, row.history.attempts, strict=True) if seen]
     groups: dict[str, list[str]] = defaultdict(list)
     for name, seen in zip(names, row.history.attempts, strict=True):
         for remark in dict.fromkeys(_remark(row, attempt, followed) for attempt in seen):
             if remark:
                 groups[remark].append(name)
+    for side in (side for edge in answer.boundaries for side in (edge.before, edge.after)):
+        there = row.typical(side, followed)
+        if followed and alike(there, followed) and there.lines != followed.lines:
+            groups[f"On {{}} it is {there.detail}, which is taken for the same failure."].append(
+                names[side]
+            )
     for remark, releases in groups.items():
-        yield remark.replace("{}", ranges(releases, names if len(tried) > 1 else tried), 1)
+        yield remark.replace("{}", ranges(releases, names), 1)
 
 
 def _remark(row: Row, attempt: Attempt, followed: Attempt | None) -> str | None:
     if attempt.lacks in ("package", "dependency"):
         return f"On {{}} a package is missing, which is no fault of torch's: {attempt.message}."
     if attempt.wrote:
-        return f"On {{}} it wrote to {', '.join(attempt.wrote[:3])}, outside its scratch folder."
+        return f"On {{}} it changed {', '.join(attempt.wrote[:3])}, outside its scratch folder."
     if attempt.setup and attempt.setup.whole_because.startswith("it reached"):
         return "On {} it reached for GPU code, so it ran on a whole install."
     if attempt.failed and not attempt.lacks and row.job.metric != "outcome" and not followed:

@@ -12,16 +12,18 @@ from packaging.utils import canonicalize_name
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from torchwhen.cases.case import Case
+from torchwhen.cases.lookup import relative_name
 from torchwhen.config import Config
 from torchwhen.envs.recipe import Needs
 from torchwhen.errors import BadInput
 from torchwhen.results import Device, Metric
 from torchwhen.running import host
-from torchwhen.running.job import Job
+from torchwhen.running.job import Job, is_measured
 from torchwhen.text import without_credentials
 from torchwhen.validation import Pattern, RequirementText, Seconds, Strict, first_mistake
 
-_SECRET = re.compile(r"(?i)token|secret|key|pass|auth|cred|cookie")
+_SECRET = re.compile(r"(?i)token|secret|key|pass|auth|cred|cookie|pwd|_pat")
+_SETTING = re.compile(r"\d{1,4}|[A-Za-z]{1,8}\d{0,3}")  # 1, true, avx512
 _HOSTS_SHARE = 0.8  # of its memory; beyond that the kernel would start killing
 
 
@@ -94,7 +96,6 @@ class Options(Strict):
         others = (r for r in wanted if canonicalize_name(Requirement(r).name) != "torch")
         needs_memory = variant.needs_memory or settings.needs_memory or 0
         memory = variant.memory or settings.memory or max(config.memory, 2 * needs_memory)
-        timed = case.kernel or metric in ("time", "memory", "leak")
         assignments = (text.partition("=") for text in self.env)
         return Job(
             case=case,
@@ -102,7 +103,7 @@ class Options(Strict):
             metric=metric,
             needs=Needs(tuple(sorted(others)), *case.pythons),
             variables={k: value if given else os.environ[k] for k, given, value in assignments},
-            threads=self.threads or settings.threads or (1 if timed else None),
+            threads=self.threads or settings.threads or (1 if is_measured(case, metric) else None),
             timeout=self.timeout or variant.timeout or settings.timeout or config.timeout,
             memory=min(memory, int(host.memory_bytes() * _HOSTS_SHARE) // 10**8 * 10**8),
             needs_memory=needs_memory,
@@ -111,7 +112,7 @@ class Options(Strict):
     def command(self, job: Job, *ends: str) -> str:
         """The bisect of `job`, fit to publish: no absolute paths and no secrets."""
         case = job.case
-        typed = Path(case.typed).name if Path(case.typed).is_absolute() else case.typed
+        typed = relative_name(case.typed)
         values: dict[str, object] = {
             "config": self.config and self.config.name,
             "device": job.device if job.device != case.devices[0] else None,
@@ -126,8 +127,9 @@ class Options(Strict):
         words += [w for name, v in values.items() if v is not None for w in (f"--{name}", str(v))]
         words += [word for requirement in self.requirements for word in ("--with", requirement)]
         for text in self.env:
-            name = text.partition("=")[0]
-            words += ["--env", name if _SECRET.search(name) else text]
+            name, _, value = text.partition("=")
+            harmless = _SETTING.fullmatch(value) and not _SECRET.search(name)
+            words += ["--env", text if harmless else name]
         return without_credentials(shlex.join(words))
 
 

@@ -34,14 +34,15 @@ def weigh_rivals(row: Row, boundary: Boundary, holds: Holds) -> Rivalry:
     def named(names: list[str]) -> tuple[str, ...]:
         return *(f"{name} {before[name]} to {after[name]}" for name in names), *fixed
 
+    suspects: list[str] = []
     for side, job, parts, left in _trades(row, recipes, differing):
         verdict = holds(boundary, side, job)
         traded = [name for name in differing if name not in left]
         if verdict:
             return Rivalry(", ".join(f"{name} {parts[name]}" for name in traded), named(left))
-        if verdict is False:
-            return Rivalry(rivals=named(traded), to_blame=True)
-    return Rivalry(rivals=named(differing))
+        if verdict is False:  # the failure may need both the new torch and the new package
+            suspects = traded
+    return Rivalry(rivals=named(suspects or differing), to_blame=bool(suspects))
 
 
 def _trades(
