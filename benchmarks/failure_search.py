@@ -14,8 +14,9 @@ from dataclasses import dataclass
 from statistics import median
 
 from torchwhen.running.attempt import Attempt
-from torchwhen.search.failures import Question, search_failure
+from torchwhen.search.failures import search_failure
 from torchwhen.search.history import History
+from torchwhen.search.question import Question
 
 RELEASES = 53
 WAYS = ("both ends", "--bad alone, later fixed", "--good alone", "no ends")

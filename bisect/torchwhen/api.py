@@ -4,14 +4,25 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from torchwhen import results
 from torchwhen.cases.lookup import find_case, find_cases
 from torchwhen.errors import BadInput
 from torchwhen.progress import Progress
-from torchwhen.results import Matrix, Verdict
+from torchwhen.report.terminal import matrix_text, verdict_text
 from torchwhen.workflows.lab import open_lab
 from torchwhen.workflows.options import read_options
 
 Named = str | os.PathLike[str]
+
+
+class Verdict(results.Verdict):
+    def __str__(self) -> str:
+        return verdict_text(self)
+
+
+class Matrix(results.Matrix):
+    def __str__(self) -> str:
+        return matrix_text(self)
 
 
 def bisect(
@@ -30,7 +41,7 @@ def bisect(
 
     chosen, found = read_options(options), find_case(os.fspath(case))
     with open_lab(chosen, progress or Progress()) as lab:
-        return bisect_case(lab, found, _text(good), _text(bad))
+        return Verdict(**dict(bisect_case(lab, found, _text(good), _text(bad))))
 
 
 def matrix(
@@ -57,7 +68,7 @@ def matrix(
         result = run_matrix(lab, found, spec, bisect=bisect)
     if out is not None:
         publish(result, Path(out))
-    return result
+    return Matrix(**dict(result))
 
 
 def _require_writable(folder: Path) -> None:

@@ -140,11 +140,6 @@ class Verdict(Finding):
     backtrace: str = ""
     cells: tuple[Cell, ...] = ()
 
-    def __str__(self) -> str:
-        from torchwhen.report.terminal import verdict_text
-
-        return verdict_text(self)
-
 
 class Matrix(Record):
     """What `matrix` answers. A case, release and device with no cell did not run."""
@@ -158,8 +153,3 @@ class Matrix(Record):
     findings: tuple[Finding, ...]
     notes: tuple[str, ...] = ()
     cells: tuple[Cell, ...]
-
-    def __str__(self) -> str:
-        from torchwhen.report.terminal import matrix_text
-
-        return matrix_text(self)

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 
 import failure_search
 from torchwhen.running.attempt import Attempt
-from torchwhen.search.failures import Question, search_failure
+from torchwhen.search.failures import search_failure
 from torchwhen.search.flakiness import chance_of_missing
 from torchwhen.search.history import History, coarse_to_fine
+from torchwhen.search.question import Question
 from torchwhen.search.rows import search_row
 from torchwhen.search.signatures import alike, matches
 

@@ -1,5 +1,7 @@
 """The options that several commands take. Their values are checked in workflows.options."""
 
+import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -38,3 +40,37 @@ Release = Annotated[str, _flag("--release", "V", "The release to run on.")]
 Releases = Annotated[
     str | None, _flag("--releases", "SPEC", "all, minors, last:N, a comma list or a PEP 440 range.")
 ]
+
+_COMMON = {
+    "config": Config,
+    "device": Device,
+    "cuda": Cuda,
+    "variant": Variant,
+    "build": Build,
+    "source": Source,
+    "requirements": With,
+    "env": Env,
+    "timeout": Timeout,
+    "threads": Threads,
+    "threshold": Threshold,
+    "jobs": Jobs,
+    "fresh": Fresh,
+    "offline": Offline,
+}
+
+
+def with_common_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the common options in place of the command's `**options`."""
+    *own, _ = inspect.signature(command).parameters.values()
+    common = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=False if flag in (Fresh, Offline) else None,
+            annotation=flag,
+        )
+        for name, flag in _COMMON.items()
+    ]
+    vars(command)["__signature__"] = inspect.Signature([*own, *common])
+    command.__annotations__ |= _COMMON
+    return command

@@ -8,17 +8,42 @@ from torchwhen.errors import BadInput
 from torchwhen.progress import LogProgress, Progress, TerminalProgress
 
 if TYPE_CHECKING:
-    from torchwhen.results import Record
+    from torchwhen.results import Cell, Matrix, Verdict
+
+    Result = Verdict | Matrix | Cell
 
 
 def progress() -> Progress:
     return TerminalProgress() if sys.stderr.isatty() else LogProgress()
 
 
-def check_format(as_json: bool, as_markdown: bool) -> None:
+def answerer(as_json: bool, as_markdown: bool) -> Callable[["Result"], None]:
+    """Made before the work, so that a clash of formats is not found after it."""
     if as_json and as_markdown:
         raise BadInput("Give --json or --markdown, not both.")
+    render = _markdown if as_markdown else _text
+    return lambda result: print(result.to_json() if as_json else render(result), flush=True)
 
 
-def answer(result: "Record", as_json: bool, text: Callable[[], str]) -> None:
-    print(result.to_json() if as_json else text())
+def _text(result: "Result") -> str:
+    from torchwhen.report import terminal
+    from torchwhen.results import Matrix, Verdict
+
+    if isinstance(result, Verdict):
+        return terminal.verdict_text(result)
+    return (
+        terminal.matrix_text(result) if isinstance(result, Matrix) else terminal.cell_text(result)
+    )
+
+
+def _markdown(result: "Result") -> str:
+    from torchwhen.report import comment
+    from torchwhen.results import Cell, Verdict
+
+    if isinstance(result, Verdict):
+        return comment.verdict_markdown(result)
+    if isinstance(result, Cell):
+        return comment.cells_markdown((result,), "outcome")
+    from torchwhen.report.markdown import matrix_markdown
+
+    return matrix_markdown(result, plots=False)

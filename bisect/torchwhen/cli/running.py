@@ -17,29 +17,16 @@ Case = Annotated[str, typer.Argument(help="A case's name, a file, or - for stand
 Cases = Annotated[list[str] | None, typer.Argument(help="Cases, files or folders.")]
 
 
+@flags.with_common_options
 def bisect(
-    context: typer.Context,
     case: Case,
     good: flags.Good = None,
     bad: flags.Bad = None,
     match: flags.Match = None,
     metric: flags.Metric = None,
-    config: flags.Config = None,
-    device: flags.Device = None,
-    cuda: flags.Cuda = None,
-    variant: flags.Variant = None,
-    build: flags.Build = None,
-    source: flags.Source = None,
-    requirements: flags.With = None,
-    env: flags.Env = None,
-    timeout: flags.Timeout = None,
-    threads: flags.Threads = None,
-    threshold: flags.Threshold = None,
-    jobs: flags.Jobs = None,
-    fresh: flags.Fresh = False,
-    offline: flags.Offline = False,
     as_json: flags.Json = False,
     as_markdown: flags.Markdown = False,
+    **options: Any,
 ) -> None:
     """Find the release that broke a script, and the one that fixed it.
 
@@ -47,43 +34,28 @@ def bisect(
     """
     from torchwhen import api
 
-    verdict = api.bisect(case, good=good, bad=bad, progress=output.progress(), **_options(context))
-    if as_markdown:
-        from torchwhen.report.comment import verdict_markdown
-
-        print(verdict_markdown(verdict))
-    else:
-        output.answer(verdict, as_json, verdict.__str__)
+    answer = output.answerer(as_json, as_markdown)
+    verdict = api.bisect(
+        case, good=good, bad=bad, match=match, metric=metric, progress=output.progress(), **options
+    )
+    answer(verdict)
     raise typer.Exit(_EXIT_STATUS[verdict.status])
 
 
+@flags.with_common_options
 def matrix(
-    context: typer.Context,
     cases: Cases = None,
     releases: flags.Releases = None,
     out: flags.Out = None,
     no_bisect: Annotated[bool, typer.Option("--no-bisect", help="Run only the grid.")] = False,
-    config: flags.Config = None,
-    device: flags.Device = None,
-    cuda: flags.Cuda = None,
-    variant: flags.Variant = None,
-    build: flags.Build = None,
-    source: flags.Source = None,
-    requirements: flags.With = None,
-    env: flags.Env = None,
-    timeout: flags.Timeout = None,
-    threads: flags.Threads = None,
-    threshold: flags.Threshold = None,
-    jobs: flags.Jobs = None,
-    fresh: flags.Fresh = False,
-    offline: flags.Offline = False,
     as_json: flags.Json = False,
     as_markdown: flags.Markdown = False,
+    **options: Any,
 ) -> None:
     """Run cases across releases, bisect each change, and write the reports."""
     from torchwhen import api
-    from torchwhen.report.markdown import matrix_markdown
 
+    answer = output.answerer(as_json, as_markdown)
     out, progress = out or DEFAULT_OUT, output.progress()
     result = api.matrix(
         cases or (),
@@ -91,46 +63,28 @@ def matrix(
         out=out,
         bisect=not no_bisect,
         progress=progress,
-        **_options(context),
+        **options,
     )
-    output.answer(
-        result,
-        as_json,
-        lambda: matrix_markdown(result, plots=False) if as_markdown else str(result),
-    )
-    sys.stdout.flush()
+    answer(result)
     progress.say(f"Wrote {out / 'matrix.md'}, {out / 'matrix.html'} and {out / 'matrix.json'}.")
     if all(cell.outcome == "unavailable" for cell in result.cells):
         progress.say(f"Nothing could run: {result.cells[-1].detail}.")
         raise typer.Exit(INCONCLUSIVE)
 
 
+@flags.with_common_options
 def run(
-    context: typer.Context,
     case: Case,
     release: flags.Release,
-    config: flags.Config = None,
-    device: flags.Device = None,
-    cuda: flags.Cuda = None,
-    variant: flags.Variant = None,
-    build: flags.Build = None,
-    source: flags.Source = None,
-    requirements: flags.With = None,
-    env: flags.Env = None,
-    timeout: flags.Timeout = None,
-    threads: flags.Threads = None,
-    fresh: Annotated[bool, typer.Option("--fresh", help="Start its stored attempts over.")] = False,
-    offline: flags.Offline = False,
     as_json: flags.Json = False,
     as_markdown: flags.Markdown = False,
+    **options: Any,
 ) -> None:
     """Run a script on one release, and show its whole output.
 
     Exit status: 0 if it ran, whatever the outcome; 3 if it could not.
     """
     from torchwhen.cases.lookup import find_case
-    from torchwhen.report.comment import cells_markdown
-    from torchwhen.report.terminal import cell_text
     from torchwhen.workflows.lab import open_lab
     from torchwhen.workflows.options import read_options
     from torchwhen.workflows.single import run_once
@@ -143,19 +97,11 @@ def run(
                     stream.write(printable(text))
             stream.flush()
 
-    options, found = read_options(_options(context)), find_case(case)
-    with open_lab(options, output.progress()) as lab:
+    answer = output.answerer(as_json, as_markdown)
+    chosen, found = read_options(options), find_case(case)
+    with open_lab(chosen, output.progress()) as lab:
         cell = run_once(lab, found, release, show)
     if cell.outcome in ("crash", "timeout", "oom"):
         sys.stderr.write(printable(cell.stack))
-    text = cells_markdown((cell,), "outcome") if as_markdown else cell_text(cell)
-    output.answer(cell, as_json, lambda: text)
+    answer(cell)
     raise typer.Exit(INCONCLUSIVE if cell.outcome == "unavailable" else 0)
-
-
-def _options(context: typer.Context) -> dict[str, Any]:
-    """The command's parameters that are common options."""
-    from torchwhen.workflows.options import Options
-
-    output.check_format(context.params["as_json"], context.params["as_markdown"])
-    return {name: value for name, value in context.params.items() if name in Options.model_fields}

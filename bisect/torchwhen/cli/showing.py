@@ -19,17 +19,12 @@ def report(
     as_markdown: flags.Markdown = False,
 ) -> None:
     """Render the reports again from a matrix's data."""
-    from torchwhen.report.markdown import matrix_markdown
     from torchwhen.report.publish import load, publish
 
-    output.check_format(as_json, as_markdown)
+    answer = output.answerer(as_json, as_markdown)
     result = load(data)
     written = publish(result, out or (data if data.is_dir() else data.parent))
-    output.answer(
-        result,
-        as_json,
-        lambda: matrix_markdown(result, plots=False) if as_markdown else str(result),
-    )
+    answer(result)
     output.progress().say(f"Wrote {', '.join(map(str, written))}.")
 
 
@@ -91,6 +86,8 @@ def cache(
     as_json: flags.Json = False,
 ) -> None:
     """Show or clear the cache. Stored results are kept."""
+    from packaging.version import Version
+
     from torchwhen.files import cache_root
     from torchwhen.workflows.lab import open_lab
     from torchwhen.workflows.options import read_options
@@ -103,6 +100,7 @@ def cache(
         layers, cap, attempts = lab.cache.layers(), lab.cache.cap_bytes(), lab.store.count()
     used = sum(layer.disk_bytes for layer in layers)
     torches = [layer for layer in layers if "release" in layer.facts]
+    torches.sort(key=lambda layer: Version(layer.facts["release"]))
     rows = [
         {
             "release": layer.facts["release"],

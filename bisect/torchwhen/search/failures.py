@@ -1,52 +1,25 @@
 """Which failure to follow, given the ends that the user named, and what its edges amount to."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 
 from torchwhen.running.attempt import Attempt
 from torchwhen.search.edges import Mark
 from torchwhen.search.flakiness import ATTEMPTS_TO_CATCH_ONE_IN_FIVE
-from torchwhen.search.following import Followed, both_edges, newer_edge, older_edge
+from torchwhen.search.following import Followed, both_edges, conclude, newer_edge, older_edge
 from torchwhen.search.history import Answer, Boundary, History, coarse_to_fine
+from torchwhen.search.question import (
+    Inconclusive,
+    Question,
+    contradiction,
+    require_a_runnable_script,
+    require_pass,
+)
 from torchwhen.search.signatures import is_about_torch, matches
 from torchwhen.text import plural
 
-LEAST_CONFIDENCE = 0.95
-
 _Wanted = Callable[[Attempt], bool]
-_REMEDIES = {
-    "package": "A package is missing: add it with --with.",
-    "dependency": "A package is missing from the environment: add it with --with.",
-    "name": "The script uses a name that it does not define.",
-    "gpu": "The script needs CUDA: run it with --device cuda, on a host with a GPU.",
-}
-
-
-@dataclass(frozen=True)
-class Question:
-    good: int | None = None
-    bad: int | None = None
-    match: str | None = None
-    declared: str | None = None  # the case's own pattern for its failure
-    hint: int | None = None  # a release worth trying early
-
-    def span(self, count: int) -> tuple[int, int]:
-        """The oldest and the newest release that may run."""
-        if self.good is None:
-            return 0, count - 1
-        other = count - 1 if self.bad is None else self.bad
-        return min(self.good, other), max(self.good, other)
-
-    def require_ends_pass(self, history: History) -> None:
-        """For metrics other than the outcome, where `--bad` is slow or prints something else."""
-        for end, label in ((self.good, "--good"), (self.bad, "--bad")):
-            if end is not None:
-                require_pass(history, end, label)
-
-
-class Inconclusive(Exception):
-    """The search cannot go on; the message says why."""
 
 
 def search_failure(history: History, question: Question) -> Answer:
@@ -54,45 +27,6 @@ def search_failure(history: History, question: Question) -> Answer:
         return _Search(history, question).answer()
     except Inconclusive as stop:
         return Answer("inconclusive", str(stop))
-
-
-def conclude(history: History, followed: Followed, boundaries: Sequence[Boundary]) -> Answer:
-    """The answer for a failure that has at least one edge."""
-    names = history.names
-    sure = tuple(b for b in boundaries if (b.confidence or 0) >= LEAST_CONFIDENCE)
-    if len(sure) < len(boundaries):
-        summary = "The failure is too rare to place. Make it likelier, for example with a loop."
-        return Answer("inconclusive", summary, (), followed.attempt)
-    marks = [[followed.mark(attempt) for attempt in seen] for seen in history.attempts]
-    bad = [release for release, seen in enumerate(marks) if Mark.BAD in seen]
-    starts = [b.after for b in sure if b.after <= followed.release]
-    ends = [b.before for b in sure if b.before >= followed.release]
-    first, last = max(starts, default=bad[0]), min(ends, default=bad[-1])
-    seen = sum(first <= release <= last for release in bad)
-    summary = f"Fails on {names[first]}"
-    if first < last:
-        which = "every release" if seen > last - first else f"the {seen} releases judged"
-        summary = f"Fails on {which} from {names[first]} to {names[last]}"
-    return Answer("found", summary + ".", sure, followed.attempt)
-
-
-def require_pass(history: History, release: int, label: str) -> None:
-    attempt = history.first(release)
-    if attempt.outcome != "pass":
-        raise _contradiction(history, release, label, attempt)
-
-
-def require_a_runnable_script(history: History, release: int) -> None:
-    """Stop at the first release if it shows a fault that every release will share."""
-    attempt = history.first(release)
-    if attempt.lacks in ("package", "name") or attempt.wanted_a_gpu:
-        raise _contradiction(history, release, "torch", attempt)
-
-
-def _contradiction(history: History, release: int, label: str, attempt: Attempt) -> Inconclusive:
-    happened = f"gives {attempt}".rstrip(".") if attempt.ran else f"cannot run: {attempt.detail}"
-    remedy = _REMEDIES.get("gpu" if attempt.wanted_a_gpu else attempt.lacks or "", "")
-    return Inconclusive(f"{label} {history.names[release]} {happened}. {remedy}".strip())
 
 
 class _Search:
@@ -121,7 +55,7 @@ class _Search:
         if good is not None:  # confirming a boundary may have caught it failing
             for attempt in self.history.attempts[good]:
                 if followed.mark(attempt) is Mark.BAD:
-                    raise _contradiction(self.history, good, "--good", attempt)
+                    raise contradiction(self.history, good, "--good", attempt)
         if not boundaries:
             return self._always_fails(followed)
         return conclude(self.history, followed, boundaries)
@@ -147,15 +81,15 @@ class _Search:
         wanted: _Wanted = partial(matches, pattern) if pattern else lambda a: a.failed
         if attempt := self._catch(bad, wanted):
             if self.question.good is None and not pattern and attempt.wanted_a_gpu:
-                raise _contradiction(self.history, bad, "--bad", attempt)
+                raise contradiction(self.history, bad, "--bad", attempt)
             if pattern or attempt.lacks in (None, "api"):
                 return Followed(bad, attempt, pattern)
-            raise _contradiction(self.history, bad, "--bad", attempt)
+            raise contradiction(self.history, bad, "--bad", attempt)
         seen, name = self.history.attempts[bad], self.history.names[bad]
         if passes := sum(attempt.outcome == "pass" for attempt in seen):
             never = ", and never failed as --match says" * bool(pattern)
             raise Inconclusive(f"--bad {name} passed {passes} times in {len(seen)}{never}.")
-        problem = _contradiction(self.history, bad, "--bad", seen[-1])
+        problem = contradiction(self.history, bad, "--bad", seen[-1])
         raise Inconclusive(f"{problem} That does not match --match." if seen[-1].ran else problem)
 
     def _catch(self, release: int, wanted: _Wanted) -> Attempt | None:

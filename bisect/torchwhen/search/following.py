@@ -1,12 +1,15 @@
 """Follow one failure in either direction, and name the edges that it has."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from torchwhen.results import ChangeKind
 from torchwhen.running.attempt import Attempt
 from torchwhen.search.edges import Edge, Mark, find_edge
-from torchwhen.search.history import Boundary, History
+from torchwhen.search.history import Answer, Boundary, History
 from torchwhen.search.signatures import alike, is_about_torch, is_cleaned_up, matches
+
+LEAST_CONFIDENCE = 0.95
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,26 @@ def newer_edge(history: History, followed: Followed, newest: int) -> Boundary | 
 def both_edges(history: History, followed: Followed, oldest: int, newest: int) -> list[Boundary]:
     older = older_edge(history, followed, oldest)
     return [edge for edge in (older, newer_edge(history, followed, newest)) if edge]
+
+
+def conclude(history: History, followed: Followed, boundaries: Sequence[Boundary]) -> Answer:
+    """The answer for a failure that has at least one edge."""
+    names = history.names
+    sure = tuple(b for b in boundaries if (b.confidence or 0) >= LEAST_CONFIDENCE)
+    if len(sure) < len(boundaries):
+        summary = "The failure is too rare to place. Make it likelier, for example with a loop."
+        return Answer("inconclusive", summary, (), followed.attempt)
+    marks = [[followed.mark(attempt) for attempt in seen] for seen in history.attempts]
+    bad = [release for release, seen in enumerate(marks) if Mark.BAD in seen]
+    starts = [b.after for b in sure if b.after <= followed.release]
+    ends = [b.before for b in sure if b.before >= followed.release]
+    first, last = max(starts, default=bad[0]), min(ends, default=bad[-1])
+    seen = sum(first <= release <= last for release in bad)
+    summary = f"Fails on {names[first]}"
+    if first < last:
+        which = "every release" if seen > last - first else f"the {seen} releases judged"
+        summary = f"Fails on {which} from {names[first]} to {names[last]}"
+    return Answer("found", summary + ".", sure, followed.attempt)
 
 
 def _boundary(kind: ChangeKind, edge: Edge) -> Boundary:

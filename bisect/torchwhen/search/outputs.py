@@ -7,8 +7,8 @@ from itertools import zip_longest
 
 from torchwhen.running.attempt import Attempt
 from torchwhen.search.edges import Mark, find_edge
-from torchwhen.search.failures import Inconclusive, Question, require_a_runnable_script
 from torchwhen.search.history import Answer, Boundary, History, coarse_to_fine
+from torchwhen.search.question import Inconclusive, Question, require_a_runnable_script
 from torchwhen.text import plural
 
 DEFAULT_TOLERANCE = 1e-4

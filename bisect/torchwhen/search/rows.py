@@ -1,8 +1,7 @@
 """Every change of outcome along a row of a matrix, in which some releases have already run."""
 
 from torchwhen.search.edges import Mark
-from torchwhen.search.failures import conclude
-from torchwhen.search.following import Followed, both_edges
+from torchwhen.search.following import Followed, both_edges, conclude
 from torchwhen.search.history import Answer, History
 from torchwhen.search.signatures import is_about_torch
 from torchwhen.text import plural

@@ -11,8 +11,9 @@ from torchwhen.releases.release import Release, parse_release
 from torchwhen.results import Cell, Finding, Verdict
 from torchwhen.running.executor import obstacle
 from torchwhen.running.job import Job
-from torchwhen.search.failures import Question, search_failure
+from torchwhen.search.failures import search_failure
 from torchwhen.search.outputs import search_output
+from torchwhen.search.question import Question
 from torchwhen.workflows.evidence import stacks
 from torchwhen.workflows.findings import make_finding, tolerance
 from torchwhen.workflows.lab import Lab

@@ -9,8 +9,8 @@ from torchwhen.results import ChangeKind, Metric, Step
 from torchwhen.running.attempt import Attempt
 from torchwhen.running.job import Job
 from torchwhen.search import steps
-from torchwhen.search.failures import Inconclusive, Question, require_a_runnable_script
 from torchwhen.search.history import Answer, Boundary
+from torchwhen.search.question import Inconclusive, Question, require_a_runnable_script
 from torchwhen.text import plural
 from torchwhen.workflows.row import Row
 

@@ -1,0 +1,58 @@
+"""What the user asked, and the ways in which the ends that they named can stop a search."""
+
+from dataclasses import dataclass
+
+from torchwhen.running.attempt import Attempt
+from torchwhen.search.history import History
+
+_REMEDIES = {
+    "package": "A package is missing: add it with --with.",
+    "dependency": "A package is missing from the environment: add it with --with.",
+    "name": "The script uses a name that it does not define.",
+    "gpu": "The script needs CUDA: run it with --device cuda, on a host with a GPU.",
+}
+
+
+@dataclass(frozen=True)
+class Question:
+    good: int | None = None
+    bad: int | None = None
+    match: str | None = None
+    declared: str | None = None  # the case's own pattern for its failure
+    hint: int | None = None  # a release worth trying early
+
+    def span(self, count: int) -> tuple[int, int]:
+        """The oldest and the newest release that may run."""
+        if self.good is None:
+            return 0, count - 1
+        other = count - 1 if self.bad is None else self.bad
+        return min(self.good, other), max(self.good, other)
+
+    def require_ends_pass(self, history: History) -> None:
+        """For metrics other than the outcome, where `--bad` is slow or prints something else."""
+        for end, label in ((self.good, "--good"), (self.bad, "--bad")):
+            if end is not None:
+                require_pass(history, end, label)
+
+
+class Inconclusive(Exception):
+    """The search cannot go on; the message says why."""
+
+
+def require_pass(history: History, release: int, label: str) -> None:
+    attempt = history.first(release)
+    if attempt.outcome != "pass":
+        raise contradiction(history, release, label, attempt)
+
+
+def require_a_runnable_script(history: History, release: int) -> None:
+    """Stop at the first release if it shows a fault that every release will share."""
+    attempt = history.first(release)
+    if attempt.lacks in ("package", "name") or attempt.wanted_a_gpu:
+        raise contradiction(history, release, "torch", attempt)
+
+
+def contradiction(history: History, release: int, label: str, attempt: Attempt) -> Inconclusive:
+    happened = f"gives {attempt}".rstrip(".") if attempt.ran else f"cannot run: {attempt.detail}"
+    remedy = _REMEDIES.get("gpu" if attempt.wanted_a_gpu else attempt.lacks or "", "")
+    return Inconclusive(f"{label} {history.names[release]} {happened}. {remedy}".strip())
