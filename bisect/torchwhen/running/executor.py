@@ -36,6 +36,12 @@ class Executor:
         self._progress = progress
         self._always_whole = always_whole
         self._fell_back: dict[tuple[str, str], str] = {}
+        self._peaks: dict[str, int] = {}
+
+    def how_many_fit(self, job: Job) -> int:
+        """At once in the free memory, by twice what it has taken so far or else by its limit."""
+        taken = 2 * self._peaks.get(str(job), 0)
+        return host.free_memory_bytes() // (taken or job.memory)
 
     def recipe(self, job: Job, release: Release) -> Recipe:
         """Raises Unavailable, with the reason, if the job cannot run on the release here."""
@@ -89,6 +95,7 @@ class Executor:
             self._progress.say(f"{label}: {run.attempt.brief}" + (f" ({note})" if note else ""))
             if not run.attempt.ran:
                 raise Unavailable(run.attempt.detail)
+            self._peaks[str(job)] = max(run.peak_bytes, self._peaks.get(str(job), 0))
             return run
 
     def _whole_because(self, job: Job, recipe: Recipe) -> str:

@@ -45,6 +45,7 @@ class NeedsWhole(Exception):
 class Run:
     attempt: Attempt
     inputs: inputs.Inputs
+    peak_bytes: int
 
 
 def run_locally(
@@ -100,7 +101,7 @@ def run_locally(
         date=datetime.now(UTC).isoformat(timespec="seconds"),
         wrote=tuple(shorten(str(p)) for p in written if not p.is_relative_to(work)),
     )
-    return Run(attempt, inputs.fingerprints(sorted(read), started_ns))
+    return Run(attempt, inputs.fingerprints(sorted(read), started_ns), trace.peak_bytes)
 
 
 def _surroundings(source: str, folders: list[Path]) -> list[Path]:

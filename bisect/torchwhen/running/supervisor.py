@@ -111,10 +111,11 @@ def supervise(order: dict[str, Any]) -> dict[str, Any]:
                 output.add(data)
     # A spike between two looks still shows in the kernel's own record.
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-    if not stopped and peak * (1 if sys.platform == "darwin" else 1024) > order["memory"]:
+    peak *= 1 if sys.platform == "darwin" else 1024
+    if not stopped and peak > order["memory"]:
         stopped = "memory"
     (stdout, whole), (stderr, _) = (output.result() for output in outputs.values())
-    ended = {"status": child.returncode, "stopped": stopped}
+    ended = {"status": child.returncode, "stopped": stopped, "peak_bytes": peak}
     return ended | {"stdout": stdout, "stderr": stderr, "stdout_is_whole": whole}
 
 

@@ -12,6 +12,7 @@ Event = dict[str, Any]
 class Trace:
     status: int  # negative for a signal
     stopped: str | None  # the limit at which it was stopped: timeout, memory or import
+    peak_bytes: int  # of its largest process
     stdout: str
     stderr: str
     stdout_is_whole: bool

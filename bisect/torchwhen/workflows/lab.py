@@ -31,6 +31,8 @@ from torchwhen.running.turns import Turns
 from torchwhen.store.attempts import FILE_NAME, Store
 from torchwhen.workflows.options import Options
 
+_SLIM_BUILD_BYTES = 750_000_000
+
 
 @dataclass
 class _Series:
@@ -109,35 +111,43 @@ class Lab:
         `number` tells apart rounds of the same runs.
         """
         tag = number, [(str(release), job.needs) for job, release in runs]
-        slots: dict[int, _Series] = {}
-        done: dict[int, Attempt] = {}
-        # Downloading, even of what a later run needs, would come between the runs of a pair.
-        self.prepare([run for n, run in enumerate(runs) if not self._is_stored(*run, (tag, n))])
-        for position, (job, release) in enumerate(runs):
+
+        def slot(position: int) -> _Series | Attempt:
             try:
-                slots[position] = self._series_of(job, release, (tag, position))
+                return self._series_of(*runs[position], (tag, position))
             except Unavailable as error:
-                done[position] = Attempt("unavailable", str(error))
-        if not all(series.attempts for series in slots.values()):
-            waiting = list(slots)
-            together = self._starts_together(runs[0][0])
-            for start in range(0, len(waiting), together):
-                batch = waiting[start : start + together]
-                note = f"{len(waiting) - start - len(batch)} more in this round" * (len(runs) > 4)
-                results = self._run_in_turns([runs[n] for n in batch], note)
-                for position, result in zip(batch, results, strict=True):
-                    if isinstance(result, Attempt):
-                        done[position] = result
-                    else:
-                        series = slots[position]
-                        series.number, series.attempts = series.number + bool(series.attempts), []
-                        self._keep(series, result)
-        return [done.get(n) or slots[n].attempts[0] for n in range(len(runs))]
+                return Attempt("unavailable", str(error))
+
+        with self.crowd(extra=1) as pool:  # a release's first use resolves its packages
+            slots = list(pool.map(slot, range(len(runs))))
+        due = {n: series for n, series in enumerate(slots) if isinstance(series, _Series)}
+        if not all(series.attempts for series in due.values()):
+            for position, result in zip(due, self._measure([runs[n] for n in due]), strict=True):
+                if isinstance(result, Attempt):
+                    slots[position] = result
+                else:
+                    series = due[position]
+                    series.number, series.attempts = series.number + bool(series.attempts), []
+                    self._keep(series, result)
+        return [each if isinstance(each, Attempt) else each.attempts[0] for each in slots]
+
+    def _measure(self, runs: Sequence[tuple[Job, Release]]) -> Iterator[Run | Attempt]:
+        """Build as many environments as the cache holds first: a download would split a pair."""
+        together = self._starts_together(runs[0][0])
+        held = max(1, (self.cache.cap_bytes() or 0) // _SLIM_BUILD_BYTES // together) * together
+        for start in range(0, len(runs), together):
+            if start % held == 0:
+                self.prepare(runs[start : start + held])
+            left = len(runs) - start - together
+            note = f"{left} more in this round" if len(runs) > 4 and left > 0 else ""
+            yield from self._run_in_turns(runs[start : start + together], note)
 
     def _starts_together(self, job: Job) -> int:
         if not job.case.kernel or job.needs_memory or job.device == "cuda":
             return 1
-        return max(1, min(self.options.jobs or host.cores(), host.memory_bytes() // job.memory, 4))
+        return max(
+            1, min(self.options.jobs or 2 * host.cores(), self.executor.how_many_fit(job), 4)
+        )
 
     def _run_in_turns(self, runs: Sequence[tuple[Job, Release]], note: str) -> list[Run | Attempt]:
         """An attempt in place of a run says why there was none."""
@@ -163,7 +173,10 @@ class Lab:
             list(pool.map(lambda run: self.executor.prepare(*run), unique.values()))
 
     def needs_running(self, job: Job, release: Release) -> bool:
-        return not self._is_stored(job, release, None)
+        try:
+            return not self._series_of(job, release).attempts
+        except Unavailable:
+            return False
 
     @contextmanager
     def crowd(self, extra: int = 0) -> Iterator[ThreadPoolExecutor]:
@@ -173,13 +186,6 @@ class Lab:
 
     def close(self) -> None:
         self.store.close()
-
-    def _is_stored(self, job: Job, release: Release, tag: object) -> bool:
-        """True also if there is nothing to run."""
-        try:
-            return bool(self._series_of(job, release, tag).attempts)
-        except Unavailable:
-            return True
 
     def _series_of(self, job: Job, release: Release, tag: object = None) -> _Series:
         recipe = self.executor.recipe(job, release)
