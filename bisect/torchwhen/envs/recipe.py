@@ -84,7 +84,13 @@ class Recipes:
             try:
                 with self._cache.work_folder() as work:
                     pins = resolve(
-                        self._uv, work, build, interpreter, wanted, dict(needs.preferred)
+                        self._uv,
+                        work,
+                        self._folder / "uv",
+                        build,
+                        interpreter,
+                        wanted,
+                        dict(needs.preferred),
                     )
             except Unavailable as error:
                 raise Unavailable(f"its requirements could not be resolved: {error}") from None

@@ -24,18 +24,22 @@ class Pin:
 def resolve(
     uv: Uv,
     work: Path,
+    listings: Path,
     build: Build,
     interpreter: Interpreter,
     requirements: Sequence[str],
     preferred: Mapping[str, str],
 ) -> list[Pin]:
-    """Every package but torch. A `preferred` version is used wherever it is allowed."""
+    """Every package but torch. A `preferred` version is used wherever it is allowed.
+
+    uv keeps the index's answers in `listings`, since every release asks about the same packages.
+    """
     output = work / "pins.txt"
     output.write_text("".join(f"{name}=={version}\n" for name, version in preferred.items()))
     command = ["pip", "compile", "-", "--python", str(interpreter.path), "-o", str(output)]
     command += ["--generate-hashes", "--no-header", "--annotation-style=split"]
     (work / "wanted.in").write_text("\n".join(requirements))
-    text = uv.run([*command, "wanted.in"], work, stdin=torch_requirement(build))
+    text = uv.run([*command, "wanted.in"], work, stdin=torch_requirement(build), cache=listings)
     return _parse(text)
 
 

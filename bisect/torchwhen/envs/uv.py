@@ -23,10 +23,12 @@ class Uv:
     index: str
     offline: bool
 
-    def run(self, arguments: Sequence[str], work: Path, *, stdin: str = "") -> str:
-        """Its cache lives and dies with `work`: layers are the only copy of what is installed."""
+    def run(
+        self, arguments: Sequence[str], work: Path, *, stdin: str = "", cache: Path | None = None
+    ) -> str:
+        """By default its cache dies with `work`: layers are the only copy of what is installed."""
         variables = {k: v for k, v in os.environ.items() if not _MEDDLING.fullmatch(k)}
-        variables |= {"UV_DEFAULT_INDEX": self.index, "UV_CACHE_DIR": str(work / "uv")}
+        variables |= {"UV_DEFAULT_INDEX": self.index, "UV_CACHE_DIR": str(cache or work / "uv")}
         variables.pop("UV_NO_CACHE", None)
         done = subprocess.run(
             [find_uv_bin(), *arguments, "--color=never", *(["--offline"] * self.offline)],

@@ -45,6 +45,7 @@ def bisect_case(lab: Lab, case: Case, good: str | None, bad: str | None) -> Verd
         declared=job.case.settings.failure,
         hint=next((versions.index(v) for v in map(parse_release, hints) if v in versions), None),
     )
+    row.prepare([end for end in (question.good, question.bad) if end is not None])
     holds = None
     if job.metric == "outcome":
         answer = search_failure(row.history, question)
@@ -115,9 +116,7 @@ def _without_the_means(lab: Lab, job: Job, missing: list[str], command: str) -> 
         releases = [release for release in lab.catalog().releases if release.builds]
         few = sorted({0, len(releases) // 2, len(releases) - 1})
         row = Row(lab, replace(job, device="cpu"), releases)
-        lab.prepare(
-            [(row.job, releases[n]) for n in few if lab.needs_running(row.job, releases[n])]
-        )
+        row.prepare(few)
         list(row.history.sweep(few))
         cells = row.cells()
         notes.append(

@@ -45,10 +45,8 @@ class Measuring:
         both = good is not None and bad is not None
         first, last = question.span(len(history))
         try:
-            if both:
-                self._row.lab.prepare(
-                    [(self._row.job, self._row.releases[n]) for n in (first, last)]
-                )
+            if not both:  # a survey needs these anyway, and one build leaves a core idle
+                self._row.prepare(range(last, max(first - 1, last - 3), -1))
             question.require_ends_pass(history)
             require_a_runnable_script(history, last)
         except Inconclusive as stop:

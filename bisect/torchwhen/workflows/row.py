@@ -27,6 +27,12 @@ class Row:
     def release(self, version: Version) -> Release:
         return self.releases[self.history.names.index(str(version))]
 
+    def prepare(self, positions: Sequence[int]) -> None:
+        """Build releases side by side, unless the first has run, as it has in a replay."""
+        runs = [(self.job, self.releases[position]) for position in positions]
+        if runs and self.lab.needs_running(*runs[0]):
+            self.lab.prepare(runs)
+
     def attempt_as(self, job: Job, position: int, number: int, note: str = "") -> Attempt:
         release = self.releases[position]
         attempt = self.lab.attempt(job, release, number, note)
