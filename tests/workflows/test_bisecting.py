@@ -125,6 +125,14 @@ def test_the_command_to_repeat_keeps_secrets_out(project):
     assert "hush" not in verdict.to_json()
 
 
+def test_the_command_to_repeat_names_the_script_without_the_home_folder(project, monkeypatch):
+    monkeypatch.setenv("HOME", str(project.folder.parent))
+    script = project.folder.parent / "elsewhere.py"
+    script.write_text("import scipy\n")
+    assert torchwhen.bisect(script).command == "torchwhen bisect '~/elsewhere.py'"
+    assert project.command("bisect", "~/elsewhere.py").returncode == 3
+
+
 @pytest.mark.real_torch
 def test_a_real_bisect_on_real_wheels(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

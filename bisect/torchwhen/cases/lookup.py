@@ -25,7 +25,7 @@ def find_case(typed: str) -> Case:
     """A file, `-` for standard input, or the name of a shipped case."""
     if typed == "-":
         return make_case(read_stream(sys.stdin.buffer, "standard input"), "stdin", "-", Path.cwd())
-    path = _path(typed)
+    path = typed_path(typed)
     named = {script.stem: script for script in shipped.CASES.rglob("*.py")}
     if _is(path, "exists") and not _is(path, "is_dir"):
         return _load(path, typed)
@@ -44,7 +44,7 @@ def find_cases(typed: Sequence[str]) -> list[Case]:
     """Names, files and folders; with none, the default cases."""
     cases: dict[tuple[Path | None, str, str], Case] = {}
     for word in typed:
-        folder = _path(word)
+        folder = typed_path(word)
         is_folder = _is(folder, "is_dir")
         if is_folder and not _scripts(folder):
             raise BadInput(f"{word} has no .py files.")
@@ -59,16 +59,16 @@ def find_cases(typed: Sequence[str]) -> list[Case]:
 
 
 def relative_name(typed: str) -> str:
-    """A path that is fit to publish: from the current folder, or else its last two parts."""
+    """A path that is fit to publish: from the current folder or from `~` where it can be."""
     path = Path(typed)
     if not path.is_absolute():
         return typed
     if path.is_relative_to(Path.cwd()):
         return str(path.relative_to(Path.cwd()))
-    return path.name if path.parent == Path.home() else str(Path(path.parent.name, path.name))
+    return f"~/{path.relative_to(Path.home())}" if path.is_relative_to(Path.home()) else typed
 
 
-def _path(typed: str) -> Path:
+def typed_path(typed: str) -> Path:
     return Path(os.path.expanduser(typed))  # noqa: PTH111 - pathlib's raises for an unknown user
 
 

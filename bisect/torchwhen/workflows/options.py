@@ -12,7 +12,7 @@ from packaging.utils import canonicalize_name
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from torchwhen.cases.case import Case
-from torchwhen.cases.lookup import relative_name
+from torchwhen.cases.lookup import relative_name, typed_path
 from torchwhen.config import Config
 from torchwhen.envs.recipe import Needs
 from torchwhen.errors import BadInput
@@ -65,7 +65,7 @@ _Percent = Annotated[
 
 
 class Options(Strict):
-    config: Path | None = None
+    config: Annotated[Path, AfterValidator(lambda path: typed_path(str(path)))] | None = None
     device: Annotated[tuple[Device, ...], BeforeValidator(_devices)] = ()
     cuda: Annotated[str, AfterValidator(_cuda)] | None = None
     variant: str | None = None
@@ -110,11 +110,11 @@ class Options(Strict):
         )
 
     def command(self, job: Job, *ends: str) -> str:
-        """The bisect of `job`, fit to publish: no absolute paths and no secrets."""
+        """The bisect of `job`, fit to publish: no home folder and no secrets."""
         case = job.case
         typed = relative_name(case.typed)
         values: dict[str, object] = {
-            "config": self.config and self.config.name,
+            "config": self.config and relative_name(str(self.config)),
             "device": job.device if job.device != case.devices[0] else None,
             "variant": case.variant,
             "metric": job.metric if job.metric != case.default_metric else None,
