@@ -44,6 +44,10 @@ class Attempt:
         return self.outcome not in ("pass", "unavailable")
 
     @property
+    def hit_a_limit(self) -> bool:
+        return self.outcome in ("timeout", "oom")
+
+    @property
     def wanted_a_gpu(self) -> bool:
         return bool(_NO_GPU.search(self.message))
 

@@ -2,9 +2,8 @@
 
 import functools
 import threading
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, closing, contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, closing, suppress
 from dataclasses import dataclass, field
 
 from torchwhen import interrupt
@@ -27,11 +26,9 @@ from torchwhen.running.executor import Executor
 from torchwhen.running.job import Job
 from torchwhen.running.launch import Transcripts
 from torchwhen.running.local import Run
-from torchwhen.running.turns import Turns
+from torchwhen.running.scheduler import Scheduler
 from torchwhen.store.attempts import FILE_NAME, Store
 from torchwhen.workflows.options import Options
-
-_SLIM_BUILD_BYTES = 750_000_000
 
 
 @dataclass
@@ -57,6 +54,7 @@ class Lab:
         self.executor = Executor(
             provider, self.cache, progress, always_whole=options.build == "whole"
         )
+        self.scheduler = Scheduler(self.executor, self.cache, options.jobs)
         self.store = Store(root / FILE_NAME)
         self._catalogs: dict[str | None, Catalog] = {}
         self._series: dict[str, _Series] = {}
@@ -95,7 +93,7 @@ class Lab:
         with suppress(Unavailable):
             if not (series := self._series_of(job, release)).attempts:
                 run = self.executor.run(job, release)
-                if not _hit_a_limit(run):
+                if not run.attempt.hit_a_limit:
                     self._keep(series, run)
 
     def attempt_anew(self, job: Job, release: Release, transcripts: Transcripts) -> Attempt:
@@ -118,11 +116,13 @@ class Lab:
             except Unavailable as error:
                 return Attempt("unavailable", str(error))
 
-        with self.crowd(extra=1) as pool:  # a release's first use resolves its packages
+        with self.scheduler.crowd(extra=1) as pool:  # a release's first use resolves its packages
             slots = list(pool.map(slot, range(len(runs))))
         due = {n: series for n, series in enumerate(slots) if isinstance(series, _Series)}
         if not all(series.attempts for series in due.values()):
-            for position, result in zip(due, self._measure([runs[n] for n in due]), strict=True):
+            for position, result in zip(
+                due, self.scheduler.measure([runs[n] for n in due]), strict=True
+            ):
                 if isinstance(result, Attempt):
                     slots[position] = result
                 else:
@@ -131,58 +131,11 @@ class Lab:
                     self._keep(series, result)
         return [each if isinstance(each, Attempt) else each.attempts[0] for each in slots]
 
-    def _measure(self, runs: Sequence[tuple[Job, Release]]) -> Iterator[Run | Attempt]:
-        """Build as many environments as the cache holds first: a download would split a pair."""
-        together = self._starts_together(runs[0][0])
-        held = max(1, (self.cache.cap_bytes() or 0) // _SLIM_BUILD_BYTES // together) * together
-        for start in range(0, len(runs), together):
-            if start % held == 0:
-                self.prepare(runs[start : start + held])
-            left = len(runs) - start - together
-            note = f"{left} more in this round" if len(runs) > 4 and left > 0 else ""
-            yield from self._run_in_turns(runs[start : start + together], note)
-
-    def _starts_together(self, job: Job) -> int:
-        if not job.case.kernel or job.needs_memory or job.device == "cuda":
-            return 1
-        return max(
-            1, min(self.options.jobs or 2 * host.cores(), self.executor.how_many_fit(job), 4)
-        )
-
-    def _run_in_turns(self, runs: Sequence[tuple[Job, Release]], note: str) -> list[Run | Attempt]:
-        """An attempt in place of a run says why there was none."""
-        turns = Turns(len(runs))
-
-        def run(position: int) -> Run | Attempt:
-            try:
-                with turns.of(position) as turn:
-                    return self.executor.run(*runs[position], note, turn=turn)
-            except Unavailable as error:
-                return Attempt("unavailable", str(error))
-
-        with ThreadPoolExecutor(len(runs)) as pool, interrupt.propagated():
-            results = list(pool.map(run, range(len(runs))))
-        if len(runs) > 1 and any(isinstance(r, Run) and _hit_a_limit(r) for r in results):
-            return [result for each in runs for result in self._run_in_turns([each], note)]
-        return results
-
-    def prepare(self, runs: Sequence[tuple[Job, Release]]) -> None:
-        """Build environments, several at a time."""
-        unique = {(release.version, job.needs): (job, release) for job, release in runs}
-        with self.crowd(extra=1) as pool:
-            list(pool.map(lambda run: self.executor.prepare(*run), unique.values()))
-
     def needs_running(self, job: Job, release: Release) -> bool:
         try:
             return not self._series_of(job, release).attempts
         except Unavailable:
             return False
-
-    @contextmanager
-    def crowd(self, extra: int = 0) -> Iterator[ThreadPoolExecutor]:
-        workers = self.options.jobs or min(host.cores() + extra, 8)
-        with ThreadPoolExecutor(workers) as pool, interrupt.propagated():
-            yield pool
 
     def close(self) -> None:
         self.store.close()
@@ -209,10 +162,6 @@ class Lab:
 def open_lab(options: Options, progress: Progress) -> AbstractContextManager[Lab]:
     interrupt.reset()
     return closing(Lab(options, progress))
-
-
-def _hit_a_limit(run: Run) -> bool:
-    return run.attempt.outcome in ("timeout", "oom")
 
 
 @functools.cache

@@ -109,7 +109,7 @@ def _run_release(
             f"torch {version}: {plural(len(due), 'cell')}, {len(coming)} releases to go"
         )
         lead = next(row for row in controls if row.job is due[0][0])
-        with lab.crowd() as pool:
+        with lab.scheduler.crowd() as pool:
             # The next download goes beside the ordinary cells, and ends before any timing starts.
             ahead = [(lead.job, lead.release(following)) for following in coming[:1]]
             tasks = [

@@ -31,7 +31,7 @@ class Row:
         """Build releases side by side, unless the first has run, as it has in a replay."""
         runs = [(self.job, self.releases[position]) for position in positions]
         if runs and self.lab.needs_running(*runs[0]):
-            self.lab.prepare(runs)
+            self.lab.scheduler.prepare(runs)
 
     def attempt_as(self, job: Job, position: int, number: int, note: str = "") -> Attempt:
         release = self.releases[position]
