@@ -2,6 +2,8 @@
 
 import json
 import math
+from collections.abc import Iterable
+from datetime import UTC, datetime
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
@@ -77,6 +79,14 @@ class Cell(Record):
     stack: str = ""
     stdout: str = ""
     stderr: str = ""
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def latest_date(cells: Iterable[Cell]) -> str:
+    return max((cell.date for cell in cells if cell.date), default=now())
 
 
 class Step(Record):

@@ -6,14 +6,13 @@ import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from torchwhen.cases import syntax
 from torchwhen.envs.environment import NO_GPU, Environment, driver_variables
 from torchwhen.envs.venv import Venv
-from torchwhen.results import Setup
+from torchwhen.results import Setup, now
 from torchwhen.running import host, inputs
 from torchwhen.running.attempt import Attempt
 from torchwhen.running.job import Job
@@ -98,7 +97,7 @@ def run_locally(
         attempt,
         **shortened,
         setup=_setup(environment, trace.event("imported") or {}),
-        date=datetime.now(UTC).isoformat(timespec="seconds"),
+        date=now(),
         wrote=tuple(shorten(str(p)) for p in written if not p.is_relative_to(work)),
     )
     return Run(attempt, inputs.fingerprints(sorted(read), started_ns), trace.peak_bytes)

@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from torchwhen.cases.case import Case
 from torchwhen.errors import BadInput, Unavailable
 from torchwhen.releases.catalog import Catalog
 from torchwhen.releases.release import Release, parse_release
-from torchwhen.results import Cell, Finding, Verdict
+from torchwhen.results import Cell, Finding, Verdict, latest_date
 from torchwhen.running.executor import obstacle
 from torchwhen.running.job import Job
 from torchwhen.search.failures import search_failure
@@ -73,8 +72,8 @@ def _job(lab: Lab, case: Case) -> Job:
     metric = options.metric or ("outcome" if options.match else case.default_metric)
     if options.match and metric != "outcome":
         raise BadInput(f"--match picks a failure, so it does not go with --metric {metric}.")
-    if options.threshold == 0 and metric not in ("outcome", "output"):
-        raise BadInput("--threshold must be above 0: no two runs take exactly the same.")
+    if metric not in ("outcome", "output"):
+        options.require_a_measurable_threshold()
     return options.job(lab.config, case, device, metric)
 
 
@@ -141,10 +140,9 @@ def _inconclusive(job: Job, reasons: list[str], command: str) -> Finding:
 def _verdict(
     job: Job, finding: Finding, cells: Sequence[Cell], stack: str = "", backtrace: str = ""
 ) -> Verdict:
-    now = datetime.now(UTC).isoformat(timespec="seconds")
     return Verdict(
         **dict(finding),
-        date=max((cell.date for cell in cells if cell.date), default=now),
+        date=latest_date(cells),
         about=job.case.info,
         script=job.case.source,
         edits=job.case.edits,

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
 
 from packaging.version import Version
 
 from torchwhen.cases.case import Case
 from torchwhen.errors import BadInput
 from torchwhen.releases.release import Release, parse_release
-from torchwhen.results import Device, Finding, Matrix, Metric
+from torchwhen.results import Device, Finding, Matrix, Metric, latest_date
 from torchwhen.running import host
 from torchwhen.running.executor import obstacle
 from torchwhen.search.rows import search_row
@@ -23,8 +22,7 @@ _KERNEL_METRICS: tuple[Metric, ...] = ("time", "memory")
 
 
 def run_matrix(lab: Lab, cases: Sequence[Case], spec: str | None, *, bisect: bool) -> Matrix:
-    if lab.options.threshold == 0:
-        raise BadInput("--threshold must be above 0: no two runs take exactly the same.")
+    lab.options.require_a_measurable_threshold()
     devices = lab.options.device or lab.config.devices
     versions = _versions(lab, cases, spec, devices)
     rows = [
@@ -42,10 +40,9 @@ def run_matrix(lab: Lab, cases: Sequence[Case], spec: str | None, *, bisect: boo
         _run_release(lab, controls, version, versions[done + 1 :])
     findings = [finding for row in rows for finding in _findings(row, bisect=bisect)]
     cells = [cell for row in rows for each in (row, *controls[row]) for cell in each.cells()]
-    now = datetime.now(UTC).isoformat(timespec="seconds")
     problems = (problem for device in devices for problem in lab.catalog(device).problems)
     return Matrix(
-        date=max((cell.date for cell in cells if cell.date), default=now),
+        date=latest_date(cells),
         host=host.description(),
         releases=tuple(map(str, versions)),
         devices=devices,

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from statistics import median
 
 from torchwhen.results import ChangeKind, Metric, Step
 from torchwhen.running.attempt import Attempt
@@ -109,7 +108,7 @@ class Measuring:
         names = history.names[first:]
         unsure = ", ".join(f"{names[a]} to {names[b]}" for a, b in found.unsure)
         what = {"time": "Time", "memory": "Peak memory", "leak": "The leak"}[self._metric]
-        measured = [n for n in range(first, last + 1) if self._level(n) is not None]
+        measured = [n for n in range(first, last + 1) if self._was_measured(n)]
         if len(measured) < 2:
             seen = [attempts[0] for attempts in history.attempts if attempts]
             why = next((f" One gives {a}." for a in seen[::-1] if a.outcome != "pass"), "")
@@ -143,10 +142,8 @@ class Measuring:
         passed = attempt.outcome == "pass"
         return attempt.sample.value(self._metric) if passed and attempt.sample else None
 
-    def _level(self, position: int) -> float | None:
-        values = [self._value(attempt) for attempt in self._row.history.attempts[position]]
-        measured = [value for value in values if value is not None]
-        return median(measured) if measured else None
+    def _was_measured(self, position: int) -> bool:
+        return any(self._value(seen) is not None for seen in self._row.history.attempts[position])
 
     def _boundary(self, step: steps.Step, first: int) -> Boundary:
         return Boundary(

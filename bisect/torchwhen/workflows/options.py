@@ -89,6 +89,10 @@ class Options(Strict):
             raise BadInput("Only `matrix` takes several devices or `--variant all`.")
         return case.with_variant(self.variant), (self.device or case.devices)[0]
 
+    def require_a_measurable_threshold(self) -> None:
+        if self.threshold == 0:
+            raise BadInput("--threshold must be above 0: no two runs take exactly the same.")
+
     def job(self, config: Config, case: Case, device: Device, metric: Metric) -> Job:
         settings, variant = case.settings, case.chosen
         wanted = (*case.metadata.dependencies, *self.requirements)
