@@ -44,6 +44,7 @@ class Setup(Record):
     wheel: str
     source: str
     cuda: str | None = None  # the CUDA that torch was built with
+    cuda_variant: str | None = None  # its folder on PyTorch's index: cpu, cu118
     commit: str | None = None
     python: str
     dependencies: dict[str, str]
@@ -79,6 +80,7 @@ class Cell(Record):
     stack: str = ""
     stdout: str = ""
     stderr: str = ""
+    command: str = ""  # runs this cell again
 
 
 def now() -> str:
@@ -111,6 +113,8 @@ class Change(Record):
     shared: str = ""  # the shared Python and packages on which both sides ran again
     rivals: tuple[str, ...] = ()  # what else differs between the sides, and could be the cause
     compare: str = ""  # the upstream commits between the two
+    nightlies: "Change | None" = None  # the same change, narrowed among the nightlies between
+    tests: tuple[str, ...] = ()  # in a bisect of pytest, those that change here
 
 
 class Finding(Record):
@@ -127,6 +131,27 @@ class Finding(Record):
     notes: tuple[str, ...] = ()
     not_run: tuple[str, ...] = ()
     command: str = ""
+    tests: tuple[str, ...] = ()  # all the tests that it holds for; `case` is the first
+
+
+class Support(Record):
+    """The torch releases on which a project's command passes, as PEP 440 specifiers."""
+
+    device: Device
+    supported: str | None  # None if there are none
+    declared: str | None = None  # by the project; empty for any release, None if it names no torch
+    notes: tuple[str, ...] = ()
+
+
+class News(Record):
+    """One thing that a baseline did not have."""
+
+    kind: Literal["release", "break", "fix"]
+    text: str
+    release: str
+    case: str | None = None
+    variant: str | None = None
+    device: Device | None = None
 
 
 class CaseInfo(Record):
@@ -148,6 +173,7 @@ class Verdict(Finding):
     edits: tuple[str, ...] = ()  # what was done to pasted text to get the script
     stack: str = ""
     backtrace: str = ""
+    support: tuple[Support, ...] = ()
     cells: tuple[Cell, ...] = ()
 
 
@@ -162,4 +188,7 @@ class Matrix(Record):
     cases: tuple[CaseInfo, ...]
     findings: tuple[Finding, ...]
     notes: tuple[str, ...] = ()
+    support: tuple[Support, ...] = ()
+    baseline: str | None = None  # the date of the run that `news` is since
+    news: tuple[News, ...] = ()
     cells: tuple[Cell, ...]

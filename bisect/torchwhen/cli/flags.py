@@ -18,6 +18,7 @@ Cuda = Annotated[str | None, _flag("--cuda", "cu118", "The CUDA build on PyTorch
 Variant = Annotated[str | None, _flag("--variant", "NAME", "A case's variant; all, in a matrix.")]
 Build = Annotated[str | None, _flag("--build", "slim|whole", "Slim leaves out the GPU code.")]
 Source = Annotated[str | None, _flag("--source", "pytorch|pypi", "Take wheels from this alone.")]
+Runner = Annotated[str | None, _flag("--runner", "local|docker", "Docker isolates the script.")]
 With = Annotated[
     list[str] | None, _flag("--with", "REQUIREMENT", "A package that the script needs.")
 ]
@@ -48,6 +49,7 @@ _COMMON = {
     "variant": Variant,
     "build": Build,
     "source": Source,
+    "runner": Runner,
     "requirements": With,
     "env": Env,
     "timeout": Timeout,

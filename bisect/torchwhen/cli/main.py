@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from torchwhen.cli import running, showing
+from torchwhen.cli import running, showing, tables
 from torchwhen.errors import BadInput, TorchwhenError, Unavailable
 from torchwhen.text import printable
 
@@ -20,9 +20,9 @@ app = typer.Typer(
 )
 for command in (
     running.bisect,
-    running.matrix,
+    tables.matrix,
     running.run,
-    showing.report,
+    tables.report,
     showing.cases,
     showing.releases,
     showing.cache,

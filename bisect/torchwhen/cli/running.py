@@ -1,4 +1,4 @@
-"""The commands that run scripts: bisect, matrix and run."""
+"""The commands that run one case: bisect and run."""
 
 import sys
 from pathlib import Path
@@ -9,12 +9,10 @@ import typer
 from torchwhen.cli import flags, output
 from torchwhen.text import printable
 
-DEFAULT_OUT = Path("torchwhen-report")
 INCONCLUSIVE = 3
 _EXIT_STATUS = {"found": 0, "inconclusive": INCONCLUSIVE, "no-change": 4}
 
 Case = Annotated[str, typer.Argument(help="A case's name, a file, or - for standard input.")]
-Cases = Annotated[list[str] | None, typer.Argument(help="Cases, files or folders.")]
 
 
 @flags.with_common_options
@@ -40,36 +38,6 @@ def bisect(
     )
     answer(verdict)
     raise typer.Exit(_EXIT_STATUS[verdict.status])
-
-
-@flags.with_common_options
-def matrix(
-    cases: Cases = None,
-    releases: flags.Releases = None,
-    out: flags.Out = None,
-    no_bisect: Annotated[bool, typer.Option("--no-bisect", help="Run only the grid.")] = False,
-    as_json: flags.Json = False,
-    as_markdown: flags.Markdown = False,
-    **options: Any,
-) -> None:
-    """Run cases across releases, bisect each change, and write the reports."""
-    from torchwhen import api
-
-    answer = output.answerer(as_json, as_markdown)
-    out, progress = out or DEFAULT_OUT, output.progress()
-    result = api.matrix(
-        cases or (),
-        releases=releases,
-        out=out,
-        bisect=not no_bisect,
-        progress=progress,
-        **options,
-    )
-    answer(result)
-    progress.say(f"Wrote {out / 'matrix.md'}, {out / 'matrix.html'} and {out / 'matrix.json'}.")
-    if all(cell.outcome == "unavailable" for cell in result.cells):
-        progress.say(f"Nothing could run: {result.cells[-1].detail}.")
-        raise typer.Exit(INCONCLUSIVE)
 
 
 @flags.with_common_options

@@ -1,4 +1,4 @@
-"""The commands that run no script: report, cases, releases, cache and lock."""
+"""The commands that run no script: cases, releases, cache and lock."""
 
 import json
 from pathlib import Path
@@ -7,25 +7,8 @@ from typing import Annotated
 import typer
 
 from torchwhen.cli import flags, output
-from torchwhen.cli.running import DEFAULT_OUT
 from torchwhen.errors import BadInput
 from torchwhen.text import plural, printable, size, suggestion
-
-
-def report(
-    data: Annotated[Path, typer.Argument(help="A matrix.json, or its folder.")] = DEFAULT_OUT,
-    out: flags.Out = None,
-    as_json: flags.Json = False,
-    as_markdown: flags.Markdown = False,
-) -> None:
-    """Render the reports again from a matrix's data."""
-    from torchwhen.report.publish import load, publish
-
-    answer = output.answerer(as_json, as_markdown)
-    result = load(data)
-    written = publish(result, out or (data if data.is_dir() else data.parent))
-    answer(result)
-    output.progress().say(f"Wrote {', '.join(map(str, written))}.")
 
 
 def cases(as_json: flags.Json = False) -> None:

@@ -30,7 +30,7 @@ class Pythons:
         self._uv = uv
         self._progress = progress
 
-    def get(self, python: Python) -> Interpreter:
+    def get(self, python: Python, *, portable: bool = False) -> Interpreter:
         name = python_name(python)
         note = self._folder / f"{name}.json"
         if known := self._remembered(note):

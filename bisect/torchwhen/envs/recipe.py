@@ -30,6 +30,7 @@ class Needs:
     oldest_python: Python = OLDEST_PYTHON
     newest_python: Python = (3, 99)
     preferred: tuple[tuple[str, str], ...] = ()  # package versions to use where they are allowed
+    portable: bool = False  # the interpreter must work in a container, so not the system's
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,10 @@ class Recipes:
     def get(self, release: Release, needs: Needs) -> Recipe:
         """A resolution is kept, so that a new numpy does not change results by itself."""
         python = choose_python(release, needs, self._config.pythons)
-        build, interpreter = release.build_for(python), self._pythons.get(python)
+        build, interpreter = (
+            release.build_for(python),
+            self._pythons.get(python, portable=needs.portable),
+        )
         wanted = sorted({*self._config.requirements_for(release.version), *needs.requirements})
         name = digest(build.identity, python, wanted, needs.preferred)
         path = self._folder / f"{name}.json"

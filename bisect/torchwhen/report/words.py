@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from packaging.version import Version
 
-from torchwhen.results import Cell, Change, Finding, Metric, Step, Verdict
-from torchwhen.text import duration, size
+from torchwhen.results import Cell, Change, Finding, Metric, Step, Support, Verdict
+from torchwhen.text import duration, plural, size
 
+_TESTS_NAMED = 5
 _HEADLINES = {
     "introduced": "Introduced between {before} and {after}",
     "fixed": "Fixed between {before} and {after}",
@@ -26,7 +27,8 @@ def subject(item: Cell | Finding) -> str:
 
 def heading(finding: Finding) -> str:
     metric = "" if finding.metric == "outcome" else f", {finding.metric}"
-    return f"{subject(finding)} on {finding.device}{metric}"
+    more = f" and {plural(len(finding.tests) - 1, 'more test')}" * (len(finding.tests) > 1)
+    return f"{subject(finding)}{more} on {finding.device}{metric}"
 
 
 def summary(finding: Finding) -> str:
@@ -60,13 +62,30 @@ def headline(change: Change, metric: Metric) -> str:
 
 def caveats(change: Change) -> list[str]:
     lines = []
+    if change.tests:
+        more = f" and {len(change.tests) - _TESTS_NAMED} more" * (len(change.tests) > _TESTS_NAMED)
+        lines.append(f"In {', '.join(change.tests[:_TESTS_NAMED])}{more}.")
     if change.untested:
         lines.append(f"Between them, {', '.join(change.untested)} could not be judged.")
     if change.shared:
         lines.append(f"It holds with both sides on {change.shared}.")
     if change.rivals:
         lines.append(f"Rival cause, not ruled out: {'; '.join(change.rivals)}.")
+    if narrowed := change.nightlies:
+        lines.append(f"Among the nightlies, it is between {narrowed.before} and {narrowed.after}.")
+        lines += caveats(narrowed)
     return lines
+
+
+def commits(change: Change) -> str:
+    """The address of the narrowest known range of upstream commits; it may be empty."""
+    return (change.nightlies and change.nightlies.compare) or change.compare
+
+
+def support(found: Support) -> list[str]:
+    supported = "no release" if found.supported is None else f"torch{found.supported}"
+    declared = "no torch" if found.declared is None else f"torch{found.declared}"
+    return [*found.notes, f"Supported on {found.device}: {supported}. Declared: {declared}."]
 
 
 def tally(cell: Cell) -> str:

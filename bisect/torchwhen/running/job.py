@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from torchwhen.cases.case import Case
 from torchwhen.envs.recipe import Needs
 from torchwhen.results import Device, Metric
+
+Runner = Literal["local", "docker"]
 
 
 def is_measured(case: Case, metric: Metric) -> bool:
@@ -23,6 +26,7 @@ class Job:
     timeout: float
     memory: int
     needs_memory: int = 0
+    runner: Runner = "local"
     debugged: bool = False  # run under gdb, for a native backtrace
 
     def __str__(self) -> str:

@@ -5,12 +5,15 @@ import select
 import subprocess
 import sys
 from contextlib import nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from torchwhen import interrupt
+from torchwhen.envs.environment import Environment
 from torchwhen.envs.venv import Venv
 from torchwhen.errors import Unavailable
+from torchwhen.running import host
 from torchwhen.running.job import Job
 from torchwhen.running.turns import Turn
 
@@ -30,22 +33,34 @@ _GDB = (
 )
 
 
-def launch(
-    job: Job,
-    venv: Venv,
-    own: Path,
-    cwd: Path,
-    variables: dict[str, str],
-    transcripts: Transcripts,
-    turn: Turn | None,
-) -> dict[str, Any]:
-    """`own` is the folder that the worker and the supervisor keep their files in."""
-    command = [str(venv.python), "-c", _START_WORKER]
+@dataclass(frozen=True)
+class Stage:
+    """Everything that is laid out on disk for one run."""
+
+    environment: Environment
+    venv: Venv
+    work: Path  # holds the virtual environment, the scratch folder and `own`
+    own: Path  # for the worker's and the supervisor's files
+    tmp: Path
+    cwd: Path
+    shown: tuple[Path, ...]  # the user's folders, into which the scratch folder links
+    variables: dict[str, str]
+
+
+def runner_identity(job: Job) -> str:
+    """What a stored result has to share with this run's surroundings."""
+    return job.runner
+
+
+def launch(job: Job, stage: Stage, transcripts: Transcripts, turn: Turn | None) -> dict[str, Any]:
+    """The fields of a Trace that say how the run ended."""
+    own, kills = stage.own, host.out_of_memory_kills()
+    command = [str(stage.venv.python), "-c", _START_WORKER]
     if job.debugged:
         command = ["gdb", "-nx", "-batch", *(f"-ex={line}" for line in _GDB), "--args", *command]
     order = {
         "command": command,
-        "folder": str(cwd),
+        "folder": str(stage.cwd),
         "events": str(own / "events"),
         "timeout": job.timeout,
         "memory": job.memory,
@@ -66,7 +81,7 @@ def launch(
             start_new_session=True,
         ) as supervisor:
             assert supervisor.stdin and supervisor.stderr
-            supervisor.stdin.write(json.dumps(variables).encode() + b"\n")
+            supervisor.stdin.write(json.dumps(stage.variables).encode() + b"\n")
             supervisor.stdin.flush()
             while _readable(supervisor.stderr.fileno(), asking) == [asking] and turn:
                 turn.answer()
@@ -74,7 +89,7 @@ def launch(
         if supervisor.returncode:
             raise Unavailable(f"its supervisor ended early: {complaint or supervisor.returncode}")
         answer.seek(0)
-        return dict(json.load(answer))
+        return dict(json.load(answer), killed_for_memory=host.out_of_memory_kills() > kills)
 
 
 def _readable(*pipes: int | None) -> list[int]:

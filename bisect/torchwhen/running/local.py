@@ -17,7 +17,7 @@ from torchwhen.running import host, inputs
 from torchwhen.running.attempt import Attempt
 from torchwhen.running.job import Job
 from torchwhen.running.judge import judge
-from torchwhen.running.launch import Transcripts, launch
+from torchwhen.running.launch import Stage, Transcripts, launch
 from torchwhen.running.scratch import Scratch
 from torchwhen.running.trace import Event, Trace, read_events
 from torchwhen.running.turns import Turn
@@ -64,11 +64,13 @@ def run_locally(
 
     own = work / "own"
     _write_worker_order(job, environment, script, own)
-    kills = host.out_of_memory_kills()
     # Not under `work`: DataLoader puts sockets here, and a socket's path has only 107 bytes.
     with tempfile.TemporaryDirectory(prefix="tw", ignore_cleanup_errors=True) as tmp:
         variables = _variables(job, environment, venv, own, Path(tmp), scratch)
-        ended = launch(job, venv, own, scratch.inside(cwd), variables, transcripts, turn)
+        stage = Stage(
+            environment, venv, work, own, Path(tmp), scratch.inside(cwd), tuple(folders), variables
+        )
+        ended = launch(job, stage, transcripts, turn)
     events = read_events(own / "events")
     pid = next((event["pid"] for event in events if event["event"] == "started"), None)
     trace = Trace(
@@ -76,7 +78,6 @@ def run_locally(
         script=str(script),
         events=[event for event in events if event["pid"] == pid],
         stacks=(own / "stacks").read_text(errors="replace"),
-        killed_for_memory=host.out_of_memory_kills() > kills,
     )
     if environment.kind == "slim":
         if reached := venv.reached_for():
@@ -96,7 +97,7 @@ def run_locally(
     attempt = replace(
         attempt,
         **shortened,
-        setup=_setup(environment, trace.event("imported") or {}),
+        setup=_setup(job, environment, trace.event("imported") or {}),
         date=now(),
         wrote=tuple(shorten(str(p)) for p in written if not p.is_relative_to(work)),
     )
@@ -179,7 +180,7 @@ def _shortener(
     return shorten
 
 
-def _setup(environment: Environment, imported: Event) -> Setup:
+def _setup(job: Job, environment: Environment, imported: Event) -> Setup:
     recipe = environment.recipe
     return Setup(
         build=environment.kind,
@@ -187,6 +188,8 @@ def _setup(environment: Environment, imported: Event) -> Setup:
         wheel=recipe.build.filename,
         source=recipe.build.source,
         cuda=imported.get("cuda"),
+        cuda_variant=recipe.build.variant,
+        runner=job.runner,
         commit=imported.get("commit"),
         python=recipe.interpreter.version,
         dependencies=recipe.dependencies,

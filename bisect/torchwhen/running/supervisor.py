@@ -68,6 +68,8 @@ class Clock:
 
     def overrun(self) -> str | None:
         for event in re.findall(rb'"event": "(\w+)"', self._events.read()):
+            if event == b"test":  # each test of a suite has the whole limit
+                self._spent["timeout"] = 0.0
             self._account = _ACCOUNT_AFTER.get(event, self._account)
         # A long gap means that the machine slept or we were stopped.
         elapsed, self._last = min(time.monotonic() - self._last, 1.0), time.monotonic()

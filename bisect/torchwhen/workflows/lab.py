@@ -24,7 +24,7 @@ from torchwhen.running import host, inputs, judge
 from torchwhen.running.attempt import Attempt
 from torchwhen.running.executor import Executor
 from torchwhen.running.job import Job
-from torchwhen.running.launch import Transcripts
+from torchwhen.running.launch import Transcripts, runner_identity
 from torchwhen.running.local import Run
 from torchwhen.running.scheduler import Scheduler
 from torchwhen.store.attempts import FILE_NAME, Store
@@ -142,7 +142,7 @@ class Lab:
 
     def _series_of(self, job: Job, release: Release, tag: object = None) -> _Series:
         recipe = self.executor.recipe(job, release)
-        key = digest(job.identity, recipe.identity, self.options.build, _runner(), tag)
+        key = digest(job.identity, recipe.identity, self.options.build, _runner(job), tag)
         with self._lock:
             if key not in self._series:
                 number, stored = self.store.latest(key)
@@ -164,8 +164,12 @@ def open_lab(options: Options, progress: Progress) -> AbstractContextManager[Lab
     return closing(Lab(options, progress))
 
 
+def _runner(job: Job) -> str:
+    return digest(runner_identity(job), _worker_and_host())
+
+
 @functools.cache
-def _runner() -> str:
+def _worker_and_host() -> str:
     """Whatever of ours, or of this machine's, could make the same job end differently."""
     worker = [path.read_text() for path in sorted(INSIDE.glob("*.py"))]
-    return digest("local", worker, judge.REVISION, SLIM_REVISION, host.identity())
+    return digest(worker, judge.REVISION, SLIM_REVISION, host.identity())

@@ -18,7 +18,7 @@ from torchwhen.envs.recipe import Needs
 from torchwhen.errors import BadInput
 from torchwhen.results import Device, Metric
 from torchwhen.running import host
-from torchwhen.running.job import Job, is_measured
+from torchwhen.running.job import Job, Runner, is_measured
 from torchwhen.text import without_credentials
 from torchwhen.validation import Pattern, RequirementText, Seconds, Strict, first_mistake
 
@@ -83,6 +83,10 @@ class Options(Strict):
     offline: bool = False
     metric: Metric | None = None
     match: Pattern | None = None
+    runner: Runner = "local"
+    shard: str | None = None
+    baseline: Path | None = None
+    scheduler: str | None = None
 
     def one_case(self, case: Case) -> tuple[Case, Device]:
         if self.variant == "all" or len(self.device) > 1:
@@ -105,16 +109,17 @@ class Options(Strict):
             case=case,
             device=device,
             metric=metric,
-            needs=Needs(tuple(sorted(others)), *case.pythons),
+            needs=Needs(tuple(sorted(others)), *case.pythons, portable=self.runner == "docker"),
             variables={k: value if given else os.environ[k] for k, given, value in assignments},
             threads=self.threads or settings.threads or (1 if is_measured(case, metric) else None),
             timeout=self.timeout or variant.timeout or settings.timeout or config.timeout,
             memory=min(memory, int(host.memory_bytes() * _HOSTS_SHARE) // 10**8 * 10**8),
             needs_memory=needs_memory,
+            runner=self.runner,
         )
 
-    def command(self, job: Job, *ends: str) -> str:
-        """The bisect of `job`, fit to publish: no home folder and no secrets."""
+    def command(self, job: Job, *ends: str, verb: str = "bisect") -> str:
+        """The command that repeats `job`, fit to publish: no home folder and no secrets."""
         case = job.case
         typed = relative_name(case.typed)
         values: dict[str, object] = {
@@ -123,11 +128,14 @@ class Options(Strict):
             "variant": case.variant,
             "metric": job.metric if job.metric != case.default_metric else None,
             "build": self.build if self.build != "slim" else None,
+            "runner": self.runner if self.runner != "local" else None,
         }
         for name in ("match", "cuda", "source", "timeout", "threads", "threshold"):
             value = getattr(self, name)
             values[name] = f"{value:g}" if isinstance(value, float) else value
-        words = ["torchwhen", "bisect", "script.py" if typed == "-" else typed, *ends]
+        if verb == "run":
+            values |= {"metric": None, "match": None}
+        words = ["torchwhen", verb, "script.py" if typed == "-" else typed, *ends]
         words += [w for name, v in values.items() if v is not None for w in (f"--{name}", str(v))]
         words += [word for requirement in self.requirements for word in ("--with", requirement)]
         for text in self.env:

@@ -79,6 +79,9 @@ class Row:
             stack=attempt.stack,
             stdout=_end_of(attempt.stdout),
             stderr=_end_of(attempt.stderr.replace(attempt.stack, "")),
+            command=self.lab.options.command(
+                self.job, "--release", self.history.names[position], verb="run"
+            ),
         )
 
     def _predates(self, position: int, typical: dict[int, Attempt]) -> bool:
