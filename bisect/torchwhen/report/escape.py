@@ -1,6 +1,7 @@
 """Users' text, made to stay text in GitHub's Markdown."""
 
 import re
+from collections.abc import Iterable, Sequence
 
 from torchwhen.text import printable
 
@@ -63,7 +64,14 @@ def link(label: str, address: str) -> str:
     return f"[{inline(label)}]({target})"
 
 
+def table(header: Sequence[str], rows: Iterable[Sequence[str]], align: str = ":--") -> str:
+    """Of entries that are already escaped. Unpadded, so that one long name lengthens one line."""
+    rule = [":--", *[align] * (len(header) - 1)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
+
+
 def _underscores(run: re.Match[str]) -> str:
     """Inside a word they never mean emphasis."""
-    before, after = run.string[: run.start()][-1:], run.string[run.end() :][:1]
+    start, end = run.span()
+    before, after = run.string[start - 1 : start], run.string[end : end + 1]
     return run[0] if before.isalnum() and after.isalnum() else r"\_" * len(run[0])

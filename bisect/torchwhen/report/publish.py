@@ -1,13 +1,12 @@
 """A matrix's reports in a folder, and its data read back."""
 
-import contextlib
 import json
-import uuid
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from torchwhen.errors import BadInput
+from torchwhen.report.writing import write_whole
 from torchwhen.results import SCHEMA_VERSION, Matrix
 from torchwhen.validation import first_mistake
 
@@ -18,13 +17,7 @@ def publish(matrix: Matrix, folder: Path) -> list[Path]:
     """Write the Markdown, the HTML and the data, whose paths it returns, and the plots."""
     files = _render(matrix)
     for name, text in files.items():
-        path = folder / name
-        try:
-            _write(path, text)
-        except OSError as error:
-            blocker = next((p for p in path.parents if _is_file(p)), None)
-            cause = f"{blocker} is a file, not a folder" if blocker else error.strerror
-            raise BadInput(f"Cannot write {path}: {cause}.") from None
+        write_whole(folder / name, text.encode())
     return [folder / name for name in (MARKDOWN, HTML, DATA)]
 
 
@@ -70,20 +63,3 @@ def _render(matrix: Matrix) -> dict[str, str]:
         MARKDOWN: markdown.matrix_markdown(matrix),
         HTML: html.matrix_html(matrix, plots),
     }
-
-
-def _write(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # Not tempfile, whose files only their owner can read.
-    partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
-    try:
-        partial.write_bytes(text.encode())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def _is_file(path: Path) -> bool:
-    with contextlib.suppress(OSError):
-        return path.is_file()
-    return False

@@ -1,0 +1,64 @@
+"""A matrix in a few lines of Markdown, for a README."""
+
+from collections.abc import Iterator
+
+from torchwhen.report import grid as layout
+from torchwhen.report import words
+from torchwhen.report.escape import inline, is_web_address, link, table
+from torchwhen.results import Finding, Matrix
+from torchwhen.text import plural
+
+MOST_ROWS = 15
+
+
+def headline_markdown(matrix: Matrix) -> str:
+    return "\n\n".join(_blocks(matrix))
+
+
+def worst_first(matrix: Matrix) -> list[Finding]:
+    """Findings with changes, then those of rows that do not pass, then the rest."""
+    troubled = {
+        (cell.case, cell.variant, cell.device)
+        for cell in matrix.cells
+        if cell.outcome not in ("pass", "unsupported", "unavailable")
+    }
+    return sorted(
+        matrix.findings,
+        key=lambda f: (not f.changes, (f.case, f.variant, f.device) not in troubled),
+    )
+
+
+def _blocks(matrix: Matrix) -> Iterator[str]:
+    ran = [cell for cell in matrix.cells if layout.ran(cell)]
+    devices = {cell.device for cell in ran}
+    links = {case.name: case.link for case in matrix.cases if is_web_address(case.link)}
+    findings = [
+        finding
+        for finding in worst_first(matrix)
+        if finding.device in devices and (finding.metric == "outcome" or finding.changes)
+    ]
+    if findings:
+        rows = [_row(finding, links.get(finding.case)) for finding in findings[:MOST_ROWS]]
+        yield table(["Case", "Result"], rows)
+    sentences = []
+    if (more := len(findings) - MOST_ROWS) > 0:
+        sentences.append(f"The full report has {plural(more, 'more finding')}.")
+    if releases := layout.in_version_order(cell.release for cell in ran):
+        span = " to ".join(dict.fromkeys([releases[0], releases[-1]]))
+        count = plural(len(releases), "release")
+        sentences.append(f"Measured by torchwhen on {matrix.date[:10]}, on {count}: torch {span}.")
+    sentences += [f"Nothing ran on {device}." for device in matrix.devices if device not in devices]
+    yield inline(" ".join(sentences))
+    for found in matrix.support:
+        yield inline(" ".join(words.support(found)))
+
+
+def _row(finding: Finding, address: str | None) -> list[str]:
+    name = words.heading(finding)
+    changes = (
+        words.headline(change.model_copy(update={"confidence": None}), finding.metric)
+        + " Another cause is not ruled out." * bool(change.rivals)
+        for change in finding.changes
+    )
+    result = [inline(words.summary(finding)), *(f"**{inline(text)}**" for text in changes)]
+    return [link(name, address) if address else inline(name), " ".join(result)]
