@@ -1,8 +1,9 @@
 """A matrix's cells as rows by releases, for every kind of page."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby
 
 import pandas as pd
@@ -23,7 +24,9 @@ MEANINGS = {
     "unavailable": "could not run here",
     NOT_RUN: "not run, so nothing is known",
 }
+FAILURES = ("crash", "wrong", "error", "timeout", "oom")
 FLAKY = "seen in only k of n attempts"
+_ROWS_NAMED = 8
 
 
 @dataclass(frozen=True)
@@ -91,6 +94,14 @@ def findings(matrix: Matrix, case: CaseInfo) -> list[Finding]:
     return [finding for finding in matrix.findings if finding.case == case.name]
 
 
+def findings_by_case(matrix: Matrix) -> defaultdict[str, list[Finding]]:
+    """For a loop over all cases, where `findings` would take quadratic time."""
+    found = defaultdict(list)
+    for finding in matrix.findings:
+        found[finding.case].append(finding)
+    return found
+
+
 def skipped(finding: Finding, releases: Iterable[str]) -> str:
     """The releases that a finding did not run, in few words."""
     listed = words.ranges(finding.not_run, in_version_order([*releases, *finding.not_run]))
@@ -99,6 +110,10 @@ def skipped(finding: Finding, releases: Iterable[str]) -> str:
 
 def ran(cell: Cell | None) -> bool:
     return cell is not None and cell.outcome != "unavailable"
+
+
+def failed(cell: Cell | None) -> bool:
+    return cell is not None and cell.outcome in FAILURES
 
 
 def is_flaky(cell: Cell) -> bool:
@@ -130,37 +145,44 @@ def absences(grid: Grid) -> list[Absence]:
     for cell in grid.cells:
         if not ran(cell):
             by_reason[cell.detail].append(cell)
+    columns_of = {row.label: {cell.release for cell in row.cells if cell} for row in grid.rows}
+    heights = Counter(cell.release for cell in grid.cells)
     return [
-        Absence(reason or "no reason was recorded", _where(cells, grid))
+        Absence(reason or "no reason was recorded", _where(cells, grid, columns_of, heights))
         for reason, cells in by_reason.items()
     ]
 
 
-def _where(cells: Sequence[Cell], grid: Grid) -> str:
-    """Empty where the reason covers every cell of the grid."""
-    everything = grid.cells
-    if len(cells) == len(everything):
+def _where(
+    cells: Sequence[Cell], grid: Grid, columns_of: dict[str, set[str]], heights: Counter[str]
+) -> str:
+    """Empty where the reason covers every cell. `heights` counts each release's cells."""
+    if len(cells) == heights.total():
         return ""
     releases = {cell.release for cell in cells}
     spans = words.ranges(list(releases), grid.releases)
-    if len(cells) == sum(cell.release in releases for cell in everything):
+    if len(cells) == sum(heights[release] for release in releases):
         return spans
-    subjects = dict.fromkeys(map(words.subject, cells))
-    names = ", ".join(subjects)
-    in_rows = [cell for cell in everything if words.subject(cell) in subjects]
-    if len(cells) == len(in_rows):
+    subjects = list(dict.fromkeys(map(words.subject, cells)))
+    more = len(subjects) - _ROWS_NAMED
+    names = ", ".join(subjects[:_ROWS_NAMED]) + f" and {more} more" * (more > 0)
+    if len(cells) == sum(len(columns_of[subject]) for subject in subjects):
         return names
-    whole = len(cells) == sum(cell.release in releases for cell in in_rows)
+    whole = len(cells) == sum(len(columns_of[subject] & releases) for subject in subjects)
     return f"{names} on {'' if whole else 'some of '}{spans}"
 
 
 def _rows(matrix: Matrix, device: Device, releases: Sequence[str]) -> tuple[Row, ...]:
     cells = [cell for cell in matrix.cells if cell.device == device]
-    keys = [(case.name, variant) for case in cases(matrix) for variant in _variants(case, cells)]
+    seen: dict[str, set[str | None]] = defaultdict(set)
+    for cell in cells:
+        seen[cell.case].add(cell.variant)
+    keys = [(case.name, v) for case in cases(matrix) for v in _variants(case, seen[case.name])]
     row_of = {key: number for number, key in enumerate(keys)}
+    column_of = {release: number for number, release in enumerate(releases)}
     # The frame holds positions, not names: pandas' strings may refuse a lone surrogate.
     places = pd.DataFrame(
-        [(row_of[c.case, c.variant], releases.index(c.release), n) for n, c in enumerate(cells)],
+        [(row_of[c.case, c.variant], column_of[c.release], n) for n, c in enumerate(cells)],
         columns=["row", "column", "cell"],
         dtype=int,
     )
@@ -170,18 +192,18 @@ def _rows(matrix: Matrix, device: Device, releases: Sequence[str]) -> tuple[Row,
         .reindex(index=range(len(keys)), columns=range(len(releases)))
     )
     return tuple(
-        Row(*key, tuple(None if pd.isna(n) else cells[int(n)] for n in numbers))
-        for key, numbers in zip(keys, table.to_numpy(), strict=True)
+        Row(*key, tuple(None if n < 0 else cells[n] for n in numbers))
+        for key, numbers in zip(keys, table.fillna(-1).to_numpy(int).tolist(), strict=True)
     )
 
 
-def _variants(case: CaseInfo, cells: Sequence[Cell]) -> list[str | None]:
+def _variants(case: CaseInfo, seen: set[str | None]) -> list[str | None]:
     """Those with cells, as declared. A case with none keeps one row, to show it did not run."""
-    seen = {cell.variant for cell in cells if cell.case == case.name}
     order = dict.fromkeys([None, *case.variants, *sorted(seen, key=str)])
     return [variant for variant in order if variant in seen] or [None]
 
 
+@cache
 def _version_key(release: str) -> tuple[bool, Version, str]:
     try:
         return False, Version(release), release

@@ -3,12 +3,13 @@
 import hashlib
 import math
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
 from torchwhen.report import words
-from torchwhen.report.grid import Grid, Row, cases, findings, ran, state
+from torchwhen.report.grid import Grid, Row, cases, findings_by_case, ran, state
 from torchwhen.results import Cell, Change, Device, Finding, Matrix, Metric
 
 PLOTS_FOLDER = "plots"
@@ -70,13 +71,18 @@ class Kernel:
 
 
 def kernels(matrix: Matrix, grids: Sequence[Grid]) -> list[Kernel]:
-    found = [
-        _kernel(case.name, grid, findings(matrix, case))
+    findings = findings_by_case(matrix)
+    rows: dict[tuple[str, Device], list[Row]] = defaultdict(list)
+    for grid in grids:
+        for row in grid.rows:
+            if any(map(ran, row.cells)):
+                rows[row.case, grid.device].append(row)
+    return [
+        _kernel(case.name, grid, rows[case.name, grid.device], findings[case.name])
         for case in cases(matrix)
-        if case.kernel
         for grid in grids
+        if case.kernel and (case.name, grid.device) in rows
     ]
-    return [kernel for kernel in found if kernel.rows]
 
 
 def reading(cell: Cell | None, metric: Metric) -> Reading | None:
@@ -87,8 +93,7 @@ def reading(cell: Cell | None, metric: Metric) -> Reading | None:
     return Reading(median(values), min(values), max(values)) if values else None
 
 
-def _kernel(case: str, grid: Grid, found: Sequence[Finding]) -> Kernel:
-    rows = [row for row in grid.rows if row.case == case and any(map(ran, row.cells))]
+def _kernel(case: str, grid: Grid, rows: Sequence[Row], found: Sequence[Finding]) -> Kernel:
     kept = [n for n in range(len(grid.releases)) if any(ran(row.cells[n]) for row in rows)]
     return Kernel(
         case,
