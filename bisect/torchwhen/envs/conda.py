@@ -13,8 +13,16 @@ from torchwhen.releases.release import Python, python_name
 CHANNEL_PLACEHOLDER = "${CONDA_FORGE}"
 
 
+def lock_path(python: str, folder: Path) -> Path:
+    return folder / f"python-{python}.lock"
+
+
+def package_lines(lock: Path) -> list[str]:
+    return [line for line in lock.read_text().splitlines() if line.startswith(CHANNEL_PLACEHOLDER)]
+
+
 def lock_for(python: Python) -> Path | None:
-    path = shipped.LOCKS / f"python-{python_name(python)}.lock"
+    path = lock_path(python_name(python), shipped.LOCKS)
     on_locked_platform = (sys.platform, platform.machine()) == ("linux", "x86_64")
     return path if on_locked_platform and path.exists() else None
 
@@ -24,16 +32,15 @@ def install(lock: Path, staging: Path, final: Path) -> None:
     import rattler
 
     channel, records = mirrors.conda_forge(), []
-    for line in lock.read_text().splitlines():
-        if line.startswith(CHANNEL_PLACEHOLDER):
-            address, sha256 = line.replace(CHANNEL_PLACEHOLDER, channel).split("#sha256:")
-            subdir, filename = address.split("/")[-2:]
-            stem = filename.removesuffix(".conda").removesuffix(".tar.bz2")
-            name, version, build = stem.rsplit("-", 2)
-            package = rattler.PackageRecord(
-                name, version, rattler.BuildString(build), 0, subdir, sha256=bytes.fromhex(sha256)
-            )
-            records.append(rattler.RepoDataRecord(package, filename, address, channel))
+    for line in package_lines(lock):
+        address, sha256 = line.replace(CHANNEL_PLACEHOLDER, channel).split("#sha256:")
+        subdir, filename = address.split("/")[-2:]
+        stem = filename.removesuffix(".conda").removesuffix(".tar.bz2")
+        name, version, build = stem.rsplit("-", 2)
+        package = rattler.PackageRecord(
+            name, version, rattler.BuildString(build), 0, subdir, sha256=bytes.fromhex(sha256)
+        )
+        records.append(rattler.RepoDataRecord(package, filename, address, channel))
     try:
         asyncio.run(
             rattler.install(

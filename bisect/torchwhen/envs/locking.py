@@ -1,4 +1,4 @@
-"""Refresh locks/ with conda-lock."""
+"""Refresh locks/ with conda-lock, and tell when a lock is stale."""
 
 import shutil
 import subprocess
@@ -9,35 +9,68 @@ from pathlib import Path
 
 import yaml
 
-from torchwhen.envs.conda import CHANNEL_PLACEHOLDER
+from torchwhen.envs.conda import CHANNEL_PLACEHOLDER, lock_path, package_lines
 from torchwhen.errors import TorchwhenError
+from torchwhen.files import digest
 from torchwhen.releases import mirrors
+from torchwhen.releases.release import parse_python
 
-# Every Python that a release of torch has needed, for hosts that cannot reach uv's downloads.
-LOCKED_PYTHONS = ("3.6", "3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13")
+# Every Python that a release of torch has had wheels for, from the oldest that the worker runs on.
+LOCKED_PYTHONS = ("3.6", "3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15")
+_PLATFORM = "linux-64"
 # A venv over the interpreter never sees them.
 _UNUSED = ("pip", "setuptools", "wheel")
 
 
 def write_lock(python: str, folder: Path) -> Path:
+    lines = _solve(python)
+    header = [
+        f"# {_spec(python)}, solved by conda-lock. `nox -s lock` writes this file.",
+        f"# platform: {_PLATFORM}",  # `conda-lock install` refuses a lock without this line
+        _seal(python, lines),
+        "@EXPLICIT",
+    ]
+    folder.mkdir(parents=True, exist_ok=True)
+    path = lock_path(python, folder)
+    path.write_text("\n".join([*header, *lines]) + "\n")
+    return path
+
+
+def is_stale(python: str, folder: Path) -> bool:
+    """Whether the lock is missing, was solved from another spec, or has been edited since."""
+    path = lock_path(python, folder)
+    return not (path.exists() and _seal(python, package_lines(path)) in path.read_text())
+
+
+def _spec(python: str) -> str:
+    """From 3.13, the build's name tells the usual interpreter from the free-threaded one."""
+    build = "cpython" if parse_python(python) < (3, 13) else f"cp{python.replace('.', '')}"
+    return f"python={python}.*=*_{build}"
+
+
+def _seal(python: str, lines: list[str]) -> str:
+    # conda-lock's own input_hash covers the channel's address, so it differs behind each mirror.
+    return f"# seal: {digest(_spec(python), _PLATFORM, _UNUSED, lines)}"
+
+
+def _solve(python: str) -> list[str]:
     if not find_spec("conda_lock"):
         raise TorchwhenError("Locking needs conda-lock: use `nox -s lock`, which installs it.")
     with tempfile.TemporaryDirectory() as work:
-        wanted = {"channels": [mirrors.conda_forge()], "dependencies": [f"python={python}.*=*_cp*"]}
+        wanted = {"channels": [mirrors.conda_forge()], "dependencies": [_spec(python)]}
         Path(work, "environment.yml").write_text(yaml.safe_dump(wanted))
         solver = shutil.which("micromamba") or shutil.which("conda")
-        command = [sys.executable, "-m", "conda_lock", "lock", "-p", "linux-64", "--without-cuda"]
+        command = [sys.executable, "-m", "conda_lock", "lock", "-p", _PLATFORM, "--without-cuda"]
         command += ["--conda", solver] if solver else ["--micromamba"]
+        # The explicit kind has the order in which to install, but only MD5; the other has SHA-256.
+        command += ["--kind", "lock", "--kind", "explicit"]
         done = subprocess.run(command, cwd=work, capture_output=True, text=True, check=False)
         if done.returncode:
             raise TorchwhenError(f"conda-lock failed for Python {python}:\n{done.stderr[-1500:]}")
         packages = yaml.safe_load(Path(work, "conda-lock.yml").read_bytes())["package"]
-    lines = [f"# python {python}, linux-64. Written by `nox -s lock`.", "@EXPLICIT"]
-    for package in packages:
-        if package["name"] not in _UNUSED:
-            file = "/".join(package["url"].split("/")[-2:])
-            lines.append(f"{CHANNEL_PLACEHOLDER}/{file}#sha256:{package['hash']['sha256']}")
-    path = folder / f"python-{python}.lock"
-    folder.mkdir(parents=True, exist_ok=True)
-    path.write_text("\n".join(lines) + "\n")
-    return path
+        explicit = Path(work, f"conda-{_PLATFORM}.lock").read_text()
+    return [
+        f"{CHANNEL_PLACEHOLDER}/{'/'.join(p['url'].split('/')[-2:])}#sha256:{p['hash']['sha256']}"
+        for p in sorted(packages, key=lambda package: explicit.index(package["hash"]["md5"]))
+        if p["name"] not in _UNUSED
+    ]

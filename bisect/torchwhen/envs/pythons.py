@@ -31,15 +31,17 @@ class Pythons:
         self._progress = progress
 
     def get(self, python: Python, *, portable: bool = False) -> Interpreter:
+        """A `portable` one is never the system's: its own folder is all that a container needs."""
         name = python_name(python)
-        note = self._folder / f"{name}.json"
+        note = self._folder / f"{name}{'-portable' * portable}.json"
         if known := self._remembered(note):
             return known
         with self._cache.exclusively(f"python-{name}"):
             if known := self._remembered(note):
                 return known
             with self._cache.work_folder() as work:
-                found = self._installed(name, work) or self._install(python, work)
+                installed = None if portable else self._installed(name, work)
+                found = installed or self._install(python, work)
             ours = found.path.is_relative_to(self._folder)
             path = found.path.relative_to(self._folder) if ours else found.path
             write_json(note, [str(path), found.version, found.path.stat().st_size])
