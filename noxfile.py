@@ -60,6 +60,12 @@ def lock(session: nox.Session) -> None:
 
 
 @nox.session
+def images(session: nox.Session) -> None:
+    """Build the CPU and CUDA images of the docker runner."""
+    torchwhen(session, "images")
+
+
+@nox.session
 def lint(session: nox.Session) -> None:
     """Ruff on all code, and strict mypy on the source."""
     install(session, *DEV)

@@ -9,3 +9,4 @@ ROOT = _PACKAGE / "shipped" if (_PACKAGE / "shipped").is_dir() else _PACKAGE.par
 CONFIG = ROOT / "matrix.yaml"
 CASES = ROOT / "cases"
 LOCKS = ROOT / "locks"
+DOCKERFILES = ROOT / "Dockerfiles"

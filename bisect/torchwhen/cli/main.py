@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from torchwhen.cli import running, showing, tables
+from torchwhen.cli import images, running, showing, tables
 from torchwhen.errors import BadInput, TorchwhenError, Unavailable
 from torchwhen.text import printable
 
@@ -27,6 +27,7 @@ for command in (
     showing.releases,
     showing.cache,
     showing.lock,
+    images.images,
 ):
     app.command()(command)
 

@@ -1,10 +1,11 @@
 """Start the worker under a supervisor, and wait for it."""
 
 import json
+import os
 import select
 import subprocess
 import sys
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -47,9 +48,21 @@ class Stage:
     variables: dict[str, str]
 
 
+@dataclass(frozen=True)
+class Start:
+    """A supervisor's command, and the lines of JSON that it reads first. They may hold secrets."""
+
+    command: list[str]
+    lines: list[object]
+
+
 def runner_identity(job: Job) -> str:
     """What a stored result has to share with this run's surroundings."""
-    return job.runner
+    if job.runner == "local":
+        return job.runner
+    from torchwhen.running.docker import container
+
+    return f"{job.runner} {container.identity(job)}"
 
 
 def launch(job: Job, stage: Stage, transcripts: Transcripts, turn: Turn | None) -> dict[str, Any]:
@@ -64,24 +77,26 @@ def launch(job: Job, stage: Stage, transcripts: Transcripts, turn: Turn | None) 
         "events": str(own / "events"),
         "timeout": job.timeout,
         "memory": job.memory,
+        "cores": sorted(os.sched_getaffinity(0)) if job.runner == "docker" else None,
         "kept_bytes": job.kept_output_bytes,
         "transcripts": [str(path) for path in transcripts] if transcripts else [None, None],
     }
     (own / "order.json").write_text(json.dumps(order))
     with (
+        _start(job, stage, own / "order.json", transcripts) as start,
         (own / "ended.json").open("w+") as answer,
         turn.offered(own) if turn else nullcontext() as asking,
     ):
         # Leaving this block closes its input, which tells it to kill everything, and waits.
         with subprocess.Popen(
-            [sys.executable, "-P", _SUPERVISOR, own / "order.json"],
+            start.command,
             stdin=subprocess.PIPE,
             stdout=answer,
             stderr=subprocess.PIPE,
             start_new_session=True,
         ) as supervisor:
             assert supervisor.stdin and supervisor.stderr
-            supervisor.stdin.write(json.dumps(stage.variables).encode() + b"\n")
+            supervisor.stdin.writelines(json.dumps(line).encode() + b"\n" for line in start.lines)
             supervisor.stdin.flush()
             while _readable(supervisor.stderr.fileno(), asking) == [asking] and turn:
                 turn.answer()
@@ -90,6 +105,17 @@ def launch(job: Job, stage: Stage, transcripts: Transcripts, turn: Turn | None) 
             raise Unavailable(f"its supervisor ended early: {complaint or supervisor.returncode}")
         answer.seek(0)
         return dict(json.load(answer), killed_for_memory=host.out_of_memory_kills() > kills)
+
+
+def _start(
+    job: Job, stage: Stage, order: Path, transcripts: Transcripts
+) -> AbstractContextManager[Start]:
+    if job.runner == "local":
+        command = [sys.executable, "-P", str(_SUPERVISOR), str(order)]
+        return nullcontext(Start(command, [stage.variables]))
+    from torchwhen.running.docker import container
+
+    return container.supervised(job, stage, order, transcripts or ())
 
 
 def _readable(*pipes: int | None) -> list[int]:

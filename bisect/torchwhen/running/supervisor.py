@@ -2,7 +2,8 @@
 
 As a separate process it can adopt the command's orphans, and it still cleans up when the host
 is killed: its standard input then closes. It reads an order from the file that it is given, and
-prints how the run ended.
+prints how the run ended. The docker runner runs this same file on the image's Python, so it needs
+only psutil and Python 3.10.
 """
 
 import contextlib
@@ -79,6 +80,9 @@ class Clock:
 
 def supervise(order: dict[str, Any]) -> dict[str, Any]:
     _prctl(_SET_CHILD_SUBREAPER, 1)
+    if order["cores"]:  # a container does not inherit torchwhen's
+        with contextlib.suppress(OSError):
+            os.sched_setaffinity(0, order["cores"])
     woken, waker = os.pipe()
     os.set_blocking(waker, False)
     signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
