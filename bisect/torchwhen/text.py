@@ -9,8 +9,17 @@ from typing import BinaryIO
 from torchwhen.errors import BadInput
 
 MAX_INPUT_BYTES = 5_000_000
-_ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e]")
-_CREDENTIALS = re.compile(r"(?<=://)[^/\s@]+@")
+_ESCAPES = re.compile(
+    r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+)
+_CREDENTIALS = re.compile(r"(?<=://)[^/\s\"<>]+@")
+# GitHub's runner obeys `::name::` after a line's leading white space, and `##[name]` anywhere.
+# It looks for them with .NET's culture-aware search, which may pass over invisible characters,
+# so anything outside ASCII counts as invisible here, and only a visible character stops it.
+_UNSEEN = r"[^\x00-\x7f]*+"
+_CI_COMMAND = re.compile(
+    rf"^[^\n!-~]*+(?=:{_UNSEEN}:{_UNSEEN}[A-Za-z])|#{_UNSEEN}#{_UNSEEN}(?=\[)", re.MULTILINE
+)
 
 
 def read_file(path: Path) -> str:
@@ -32,9 +41,14 @@ def read_stream(stream: BinaryIO, name: str) -> str:
     return decoded.unicode_markup or "" if data else ""
 
 
-def printable(text: str) -> str:
+def without_escapes(text: str) -> str:
     """Drop whatever a terminal would obey instead of showing."""
     return _ESCAPES.sub("", text)
+
+
+def printable(text: str) -> str:
+    """Whole lines, fit for a terminal or a public CI log. A backslash breaks the log's commands."""
+    return _CI_COMMAND.sub(r"\g<0>\\", without_credentials(without_escapes(text)))
 
 
 def without_credentials(text: str) -> str:

@@ -1,9 +1,13 @@
+import random
+
 from bs4 import BeautifulSoup
 from markdown_it import MarkdownIt
 
 from report.made_up import AWKWARD_SHOWN, awkward_matrix, cell, finding, matrix, timed
-from torchwhen.report.markdown import MOST_COLUMNS, matrix_markdown
-from torchwhen.results import CaseInfo, Change
+from torchwhen.report.comment import verdict_markdown
+from torchwhen.report.fitting import SUMMARY_BYTES
+from torchwhen.report.markdown import matrix_markdown
+from torchwhen.results import CaseInfo, Change, News, Support, Verdict
 
 RELEASES = [f"1.{minor}.0" for minor in range(56)]
 
@@ -58,10 +62,108 @@ def test_a_range_says_which_releases_it_covers():
     assert "only the releases in this list: 1.4.0, 1.5.1, 1.6.0." in page(results).text
 
 
-def test_columns_that_do_not_fold_are_split_over_narrow_tables():
-    found = tables(matrix(*(cell(r, ["pass", "wrong"][n % 2]) for n, r in enumerate(RELEASES))))
-    assert all(len(table[0]) <= MOST_COLUMNS + 1 for table in found)
-    assert [release for table in found for release in table[0][1:]] == RELEASES
+def test_where_columns_do_not_fold_each_row_has_its_own_ranges():
+    cells = [
+        cell(release, "crash" if 3 * row <= n < 3 * row + 3 else "pass", case=f"c{row}")
+        for row in range(12)
+        for n, release in enumerate(RELEASES)
+        if n != 50
+    ]
+    ((header, _, second, *_),) = tables(matrix(*cells, releases=RELEASES))
+    assert dict(zip(header, second, strict=True)) == {
+        "case": "c1",
+        "fails on": "crash: 1.3.0 to 1.5.0",
+        "passes on": "1.0.0 to 1.2.0, 1.6.0 to 1.49.0, 1.51.0 to 1.55.0",
+        "not judged on": "not run: 1.50.0",
+    }
+
+
+def test_passing_ranges_hold_exactly_the_releases_that_passed():
+    chance, states = random.Random(0), ["pass"] * 9 + ["crash", "unavailable", "unsupported", None]
+    drawn = {(f"c{n}", r): chance.choice(states) for n in range(20) for r in RELEASES}
+    cells = [cell(r, outcome, case=case) for (case, r), outcome in drawn.items() if outcome]
+    claimed = set()
+    for case, _, passes, _ in tables(matrix(*cells, releases=RELEASES[::2]))[0][1:]:
+        for ends in (span.split(" to ") for span in passes.split(", ")):
+            span = RELEASES[RELEASES.index(ends[0]) : RELEASES.index(ends[-1]) + 1]
+            claimed |= {(case, release) for release in span}
+    assert claimed == {place for place, outcome in drawn.items() if outcome == "pass"}
+
+
+def test_long_release_names_are_in_version_order():
+    names = ["2.1.0", "2.1.0+own", "2.17.0.dev20270102", "2.17.0rc1"]
+    cells = [cell(name, ["pass", "error"][n % 2]) for n, name in enumerate(names)]
+    assert tables(matrix(*reversed(cells)))[0][0][1:] == names
+
+
+def test_equal_tests_share_a_line_and_a_finding_with_the_failing_ones_first():
+    tests = [f"tests/test_a.py::test_b[{n}]" for n in range(1000)]
+    cells = [
+        cell(release, "wrong" if n >= 997 and release == "1.1.0" else "pass", case=name)
+        for n, name in enumerate(tests)
+        for release in RELEASES[:2]
+    ]
+    findings = [finding(case=group[0], tests=group) for group in (tests[:997], tests[997:])]
+    results = matrix(*cells, findings=findings)
+    assert tables(results)[0][1:] == [
+        [f"{tests[997]} and 2 more", "pass", "wrong"],
+        [f"{tests[0]} and 996 more", "pass", "pass"],
+    ]
+    shown = page(results)
+    assert [heading.text for heading in shown("h3")] == [tests[997], tests[0]]
+    assert "this test and 2 more" in shown.text
+    assert shown.details.text.split()[-3:] == tests[997:]
+
+
+def test_the_page_fits_a_job_summary_and_says_what_it_left_out():
+    long, names = "é" * 1000, [f"{n} {'é' * 300}" for n in range(256)]
+    cells = [
+        timed(release, 1, case=name, device=device, outcome=["pass", "crash"][n >> bit & 1])
+        for n, name in enumerate(names + [f"{name}+" for name in names])
+        for bit, release in enumerate(RELEASES[:8])
+        for device in ("cpu", "cuda")
+    ]
+    cells += [
+        cell("2.0.0", "unavailable", case=name, device=device, detail=name)
+        for name in names
+        for device in ("cpu", "cuda")
+    ]
+    results = matrix(
+        *cells,
+        kernel=True,
+        findings=[finding(case=name, summary=long) for name in names],
+        notes=[long] * 100,
+        baseline="2027-01-01",
+        news=[News(kind="break", text=long, release="1.0.0")] * 100,
+        support=[Support(device="cpu", supported=">=2", notes=[long] * 100)],
+    )
+    text = matrix_markdown(results)
+    assert SUMMARY_BYTES * 0.8 < len(text.encode()) < SUMMARY_BYTES
+    assert all(f"more {noun}s.*" in text for noun in ("note", "item", "case", "row", "kernel"))
+    assert "Supported on cpu: torch>=2." in text
+
+
+def test_news_comes_first_with_breaks_on_top():
+    news = [News(kind=kind, text=f"<{kind}>", release="1.0.0") for kind in ("release", "break")]
+    shown = page(matrix(baseline="2027-01-01T00:00:00+00:00", news=news))
+    assert shown.h2.text == "New since 2027-01-01"
+    assert [item.text for item in shown("li")] == ["Break: <break>", "Release: <release>"]
+    assert "Nothing is new." in page(matrix(baseline="2027-01-01")).text
+    assert "new" not in page(matrix()).text.lower()
+
+
+def test_a_page_and_a_comment_link_the_narrowest_commits_and_end_with_the_support():
+    nightlies = Change(kind="fixed", before="2.0.dev1", after="2.0.dev2", compare="https://x.org/n")
+    bare = Change(kind="fixed", before="1.0.0", after="2.1.0+own", tests=["a.py::test_b"])
+    narrowed = bare.model_copy(update={"nightlies": nightlies, "compare": "https://x.org/wide"})
+    found = finding(changes=[bare, narrowed])
+    support = [Support(device="cpu", supported=">=2,!=2.1.*,<3", declared=">=1")]
+    verdict = Verdict(**dict(found), date="", about=CaseInfo(name="prelu"), support=support)
+    comment = BeautifulSoup(MarkdownIt().render(verdict_markdown(verdict)), "html.parser")
+    for shown in (comment, page(matrix(findings=[found], support=support))):
+        assert [link["href"] for link in shown("a")] == ["https://x.org/n"]
+        assert "In a.py::test_b. Among the nightlies, it is between 2.0.dev1 and" in shown.text
+        assert shown.text.endswith("torch>=2,!=2.1.*,<3. Declared: torch>=1.\n")
 
 
 def test_only_flaky_cells_show_their_counts():

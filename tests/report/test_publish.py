@@ -18,13 +18,14 @@ def contents(folder):
     return {str(p.relative_to(folder)): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
 
 
-def test_it_writes_three_ordinary_files_and_keeps_the_users(tmp_path):
+def test_it_writes_ordinary_files_and_keeps_the_users(tmp_path):
     mine = tmp_path / "notes.md"
     mine.write_text("mine")
     paths = publish(SMALL, tmp_path)
     assert [path.name for path in paths] == ["matrix.md", "matrix.html", "matrix.json"]
-    assert set(tmp_path.iterdir()) == {mine, *paths}
-    assert {path.stat().st_mode for path in paths} == {mine.stat().st_mode}
+    others = {path.name for path in set(tmp_path.iterdir()) - {mine, *paths}}
+    assert others == {"matrix.csv", "badge.svg", "matrix.schema.json"}
+    assert {path.stat().st_mode for path in tmp_path.iterdir()} == {mine.stat().st_mode}
 
 
 def test_loaded_data_publishes_the_same_bytes(tmp_path):
@@ -50,7 +51,7 @@ def test_every_linked_plot_exists_under_a_safe_name_of_its_own(tmp_path):
     markdown = publish(matrix(*cells, kernel=True), tmp_path)[0].read_text(encoding="utf-8")
     linked = set(re.findall(r"\]\((plots/[a-z0-9_-]+\.svg)\)", markdown))
     assert len(linked) == len(names)
-    assert linked == {name for name in contents(tmp_path) if name.endswith(".svg")}
+    assert linked == {name for name in contents(tmp_path) if name.startswith("plots/")}
 
 
 @pytest.mark.parametrize("folder", ["taken", "taken/below"])

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from torchwhen.errors import BadInput
 from torchwhen.progress import LogProgress, Progress, TerminalProgress
+from torchwhen.text import printable
 
 if TYPE_CHECKING:
     from torchwhen.results import Cell, Matrix, Verdict
@@ -21,8 +22,19 @@ def answerer(as_json: bool, as_markdown: bool) -> Callable[["Result"], None]:
     """Made before the work, so that a clash of formats is not found after it."""
     if as_json and as_markdown:
         raise BadInput("Give --json or --markdown, not both.")
-    render = _markdown if as_markdown else _text
-    return lambda result: print(result.to_json() if as_json else render(result), flush=True)
+    render = _json if as_json else _markdown if as_markdown else _text
+
+    def answer(result: "Result") -> None:
+        from torchwhen.report.privacy import redacted
+
+        print(render(redacted(result)), flush=True)
+
+    return answer
+
+
+def _json(result: "Result") -> str:
+    # The same data, spelt so that a CI log finds no command in it. No line begins with a colon.
+    return result.to_json().replace("##[", r"##\u005b")
 
 
 def _text(result: "Result") -> str:
@@ -41,9 +53,9 @@ def _markdown(result: "Result") -> str:
     from torchwhen.results import Cell, Verdict
 
     if isinstance(result, Verdict):
-        return comment.verdict_markdown(result)
+        return printable(comment.verdict_markdown(result))
     if isinstance(result, Cell):
-        return comment.cells_markdown((result,), "outcome")
+        return printable(comment.cells_markdown((result,), "outcome"))
     from torchwhen.report.markdown import matrix_markdown
 
-    return matrix_markdown(result, plots=False)
+    return printable(matrix_markdown(result, plots=False))

@@ -1,13 +1,13 @@
 """A verdict as a comment to paste into an issue."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from tabulate import tabulate
 
 from torchwhen.report import words
-from torchwhen.report.escape import fenced, inline
+from torchwhen.report.escape import fenced, inline, link
 from torchwhen.report.terminal import cell_columns
-from torchwhen.results import Cell, Metric, Verdict
+from torchwhen.results import Cell, Change, Metric, Support, Verdict
 
 
 def verdict_markdown(verdict: Verdict) -> str:
@@ -22,13 +22,23 @@ def cells_markdown(cells: tuple[Cell, ...], metric: Metric) -> str:
     return tabulate(rows, ["torch", "Outcome", "Detail", "Python"], "github", disable_numparse=True)
 
 
+def change_markdown(change: Change, metric: Metric) -> str:
+    parts = [f"**{inline(words.headline(change, metric))}**", *map(inline, words.caveats(change))]
+    if address := words.commits(change):
+        parts.append(link("Upstream commits", address))
+    return " ".join(parts)
+
+
+def support_markdown(support: Iterable[Support]) -> list[str]:
+    return [inline(line) for found in support for line in words.support(found)]
+
+
 def _blocks(verdict: Verdict) -> Iterator[str]:
     yield f"**{inline(words.heading(verdict))}: {inline(words.summary(verdict))}**"
     if verdict.failure:
         yield f"The failure: {inline(verdict.failure)}"
     for change in verdict.changes:
-        sentences = (words.headline(change, verdict.metric), *words.caveats(change))
-        yield f"- {inline(' '.join(sentences))} ([commits]({change.compare}))"
+        yield f"- {change_markdown(change, verdict.metric)}"
         if change.diff:
             yield fenced(change.diff, "diff")
     if verdict.about.reported:
@@ -47,3 +57,4 @@ def _blocks(verdict: Verdict) -> Iterator[str]:
             yield f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
     yield "To repeat it:"
     yield fenced(verdict.command, "sh")
+    yield from support_markdown(verdict.support)

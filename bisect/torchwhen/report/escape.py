@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from torchwhen.text import printable
+from torchwhen.text import without_escapes
 
 _SURROGATES = re.compile("[\ud800-\udfff]")
 _MARKUP = re.compile(
@@ -29,7 +29,7 @@ _ADDRESS = re.compile(r"https?://[^\s/?#@\\<>\"`]+(?:[/?#][^\s\\<>\"`]*)?", re.I
 
 def plain(text: str) -> str:
     """Text that a terminal only shows and UTF-8 can hold. Undecodable bytes become U+FFFD."""
-    return _SURROGATES.sub("\ufffd", printable(text))
+    return _SURROGATES.sub("\ufffd", without_escapes(text))
 
 
 def one_line(text: str) -> str:

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from torchwhen.report import grid as layout
 from torchwhen.report import words
+from torchwhen.report.comment import support_markdown
 from torchwhen.report.escape import inline, is_web_address, link, table
+from torchwhen.report.tables import FAILURES
 from torchwhen.results import Finding, Matrix
 from torchwhen.text import plural
 
@@ -18,9 +20,7 @@ def headline_markdown(matrix: Matrix) -> str:
 def worst_first(matrix: Matrix) -> list[Finding]:
     """Findings with changes, then those of rows that do not pass, then the rest."""
     troubled = {
-        (cell.case, cell.variant, cell.device)
-        for cell in matrix.cells
-        if cell.outcome not in ("pass", "unsupported", "unavailable")
+        (cell.case, cell.variant, cell.device) for cell in matrix.cells if cell.outcome in FAILURES
     }
     return sorted(
         matrix.findings,
@@ -49,8 +49,7 @@ def _blocks(matrix: Matrix) -> Iterator[str]:
         sentences.append(f"Measured by torchwhen on {matrix.date[:10]}, on {count}: torch {span}.")
     sentences += [f"Nothing ran on {device}." for device in matrix.devices if device not in devices]
     yield inline(" ".join(sentences))
-    for found in matrix.support:
-        yield inline(" ".join(words.support(found)))
+    yield from support_markdown(matrix.support)
 
 
 def _row(finding: Finding, address: str | None) -> list[str]:

@@ -1,35 +1,71 @@
 """A matrix as a page of GitHub's Markdown."""
 
-import math
-from collections.abc import Iterator, Sequence
-
-from tabulate import tabulate
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 from torchwhen.report import grid as layout
-from torchwhen.report import measures, words
-from torchwhen.report.escape import fenced, inline, link
+from torchwhen.report import measures
+from torchwhen.report.comment import change_markdown, support_markdown
+from torchwhen.report.escape import fenced, inline, link, table
+from torchwhen.report.fitting import fitted
 from torchwhen.report.grid import Grid
-from torchwhen.results import CaseInfo, Cell, Change, Finding, Matrix, Metric
+from torchwhen.report.headline import worst_first
+from torchwhen.report.tables import MOST_SINGLE_ROWS, grid_markdown
+from torchwhen.results import CaseInfo, Finding, Matrix
 
-# GitHub scrolls a wider table sideways, and the names of its rows go out of sight.
-MOST_COLUMNS = 10
+# With two devices' tables, these add up to less than a job summary's limit.
+_FINDINGS_BYTES, _KERNELS_BYTES, _LIST_BYTES = 300_000, 150_000, 40_000
+_NEWS = {"break": "Break", "fix": "Fix", "release": "Release"}  # the most urgent first
 
 
 def matrix_markdown(matrix: Matrix, *, plots: bool = True) -> str:
     """`plots` links to the files that `publish` writes beside the page."""
     grids = layout.grids(matrix)
     blocks = ["# PyTorch compatibility", inline(f"Run on {matrix.date}, on {matrix.host}.")]
-    blocks += map(inline, matrix.notes)
-    blocks.append("## Findings")
-    for case in layout.cases(matrix):
-        blocks += _case(case, layout.findings(matrix, case), layout.columns(matrix))
+    blocks += fitted(map(inline, matrix.notes), _LIST_BYTES, "note")
+    blocks += _news(matrix)
+    blocks += ["## Findings", *fitted(_cases(matrix), _FINDINGS_BYTES, "case")]
     for grid in grids:
-        blocks += _grid(grid)
+        blocks += _grid(grid, matrix.releases)
     if kernels := measures.kernels(matrix, grids):
         blocks += ["## Time and memory", inline(measures.EXPLANATION)]
-        for kernel in kernels:
-            blocks += _kernel(kernel, plots)
-    return "\n\n".join(filter(None, blocks)) + "\n"
+        blocks += fitted((_joined(_kernel(k, plots)) for k in kernels), _KERNELS_BYTES, "kernel")
+    if matrix.support:
+        blocks += ["## Support", *fitted(support_markdown(matrix.support), _LIST_BYTES, "note")]
+    return _joined(blocks) + "\n"
+
+
+def _joined(blocks: Iterable[str]) -> str:
+    return "\n\n".join(block.strip("\n") for block in blocks if block)
+
+
+def _list(items: Iterable[str], noun: str) -> str:
+    return "\n".join(fitted((f"- {item}" for item in items), _LIST_BYTES, noun))
+
+
+def _news(matrix: Matrix) -> Iterator[str]:
+    if matrix.baseline is not None:
+        yield f"## {inline(f'New since {matrix.baseline[:10]}')}"
+        items = (
+            f"**{title}:** {inline(news.text)}"
+            for kind, title in _NEWS.items()
+            for news in matrix.news
+            if news.kind == kind
+        )
+        yield _list(items, "item") or "Nothing is new."
+
+
+def _cases(matrix: Matrix) -> Iterator[str]:
+    """In the declared order. Of many, only those with something to say, and the worst first."""
+    cases, releases = {case.name: case for case in layout.cases(matrix)}, layout.columns(matrix)
+    few = len(cases) <= MOST_SINGLE_ROWS
+    found: dict[str, list[Finding]] = defaultdict(list)
+    for finding in matrix.findings if few else worst_first(matrix):
+        found[finding.case].append(finding)
+    covered = {test for finding in matrix.findings for test in finding.tests}
+    for name in cases if few else found:
+        if name in found or name not in covered:
+            yield _joined(_case(cases[name], found.get(name, ()), releases))
 
 
 def _case(case: CaseInfo, findings: Sequence[Finding], releases: Sequence[str]) -> Iterator[str]:
@@ -49,73 +85,41 @@ def _case(case: CaseInfo, findings: Sequence[Finding], releases: Sequence[str]) 
 
 
 def _finding(finding: Finding, releases: Sequence[str]) -> Iterator[str]:
-    about = [finding.variant, finding.device, finding.metric != "outcome" and finding.metric]
-    yield f"**{inline(', '.join(part for part in about if part))}:** {inline(finding.summary)}"
-    points = [_change(change, finding.metric) for change in finding.changes]
+    about = [
+        finding.variant,
+        finding.device,
+        finding.metric != "outcome" and finding.metric,
+        len(finding.tests) > 1 and f"this test and {len(finding.tests) - 1} more",
+    ]
+    label = ", ".join(part for part in about if part)
+    yield f"**{inline(label)}:** {inline(finding.summary)}"
+    points = [change_markdown(change, finding.metric) for change in finding.changes]
     if finding.failure:
         points.append(f"Failure: {inline(finding.failure)}")
     points += map(inline, finding.notes)
     if finding.not_run:
         points.append(f"Not run: {inline(layout.skipped(finding, releases))}.")
-    yield "\n".join(f"- {point}" for point in points if point)
-    yield from (fenced(change.diff, "diff") for change in finding.changes if change.diff)
+    yield _list(filter(None, points), "point")
+    diffs = (fenced(change.diff, "diff") for change in finding.changes if change.diff)
+    yield from fitted(diffs, _LIST_BYTES, "diff")
 
 
-def _change(change: Change, metric: Metric) -> str:
-    parts = [f"**{inline(words.headline(change, metric))}**", *map(inline, words.caveats(change))]
-    if change.compare:
-        parts.append(link("Upstream commits", change.compare))
-    return " ".join(parts)
-
-
-def _grid(grid: Grid) -> Iterator[str]:
+def _grid(grid: Grid, asked: Sequence[str]) -> Iterator[str]:
     yield f"## Releases on {grid.device}"
     reasons = [
-        inline(f"Unavailable{f' for {a.where}' if a.where else ''}: {a.reason}")
+        inline(f"Unavailable{f' for {_brief(a.where)}' if a.where else ''}: {a.reason}")
         for a in layout.absences(grid)
     ]
     if not grid.anything_ran and len(reasons) <= 1:
-        yield " ".join(["Nothing ran.", *reasons])
+        yield " ".join(["Nothing ran.", *fitted(reasons, _LIST_BYTES, "reason")])
         return
-    yield from _tables(grid) if grid.anything_ran else ["Nothing ran."]
-    yield "\n".join(f"- {reason}" for reason in reasons)
+    yield from grid_markdown(grid, asked) if grid.anything_ran else ["Nothing ran."]
+    yield _list(reasons, "reason")
 
 
-def _tables(grid: Grid) -> Iterator[str]:
-    folds = layout.folds(grid)
-    width = math.ceil(len(folds) / math.ceil(len(folds) / MOST_COLUMNS))
-    for start in range(0, len(folds), width):
-        band = folds[start : start + width]
-        yield _table(
-            ["case", *(_span(fold, grid.releases) for fold in band)],
-            [[inline(row.label), *(_mark(row.cells[f[0]]) for f in band)] for row in grid.rows],
-            "center",
-        )
-    meanings = [f"{_styled(name, name)}: {text}" for name, text in layout.legend(grid).items()]
-    if grid.has_flaky:
-        meanings.append(f"k of n: {layout.FLAKY}")
-    yield "; ".join(meanings) + "."
-    # "1.4.0 to 1.6.0" would otherwise vouch for a 1.5.0 that is no column at all.
-    if any(len(fold) > 2 for fold in folds):
-        listed = inline(", ".join(grid.releases))
-        yield f"A range covers only the releases in this list: {listed}."
-
-
-def _span(fold: Sequence[int], releases: Sequence[str]) -> str:
-    return inline(words.ranges([releases[column] for column in fold], releases))
-
-
-def _mark(cell: Cell | None) -> str:
-    return _styled(layout.state(cell), cell.outcome if cell else layout.NOT_RUN)
-
-
-def _styled(text: str, outcome: str) -> str:
-    """Failures stand out, and what did not run recedes."""
-    if outcome == layout.NOT_RUN:
-        return "·"
-    if outcome == "unavailable":
-        return f"*{text}*"
-    return text if outcome in ("pass", "unsupported") else f"**{text}**"
+def _brief(where: str) -> str:
+    """It may name hundreds of tests, and ends with the releases."""
+    return where if len(where) <= 500 else f"{where[:300]} … {where[-150:]}"
 
 
 def _kernel(kernel: measures.Kernel, plots: bool) -> Iterator[str]:
@@ -124,11 +128,5 @@ def _kernel(kernel: measures.Kernel, plots: bool) -> Iterator[str]:
         yield from (f"![{inline(kernel.title(m))}]({kernel.plot_path(m)})" for m in kernel.metrics)
     header, lines = kernel.table()
     yield "<details><summary>Time and peak memory by release</summary>"
-    yield _table(list(map(inline, header)), [list(map(inline, line)) for line in lines], "right")
+    yield table(list(map(inline, header)), (list(map(inline, line)) for line in lines), "--:")
     yield "</details>"
-
-
-def _table(header: list[str], lines: list[list[str]], align: str) -> str:
-    alignments = ["left"] + [align] * (len(header) - 1)
-    # Parsed as a number, a case named 1.10 would become 1.1.
-    return tabulate(lines, header, tablefmt="pipe", disable_numparse=True, colalign=alignments)

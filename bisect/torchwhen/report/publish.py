@@ -6,16 +6,18 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from torchwhen.errors import BadInput
+from torchwhen.report.privacy import redacted
 from torchwhen.report.writing import write_whole
 from torchwhen.results import SCHEMA_VERSION, Matrix
 from torchwhen.validation import first_mistake
 
 MARKDOWN, HTML, DATA = "matrix.md", "matrix.html", "matrix.json"
+CSV, BADGE, SCHEMA = "matrix.csv", "badge.svg", "matrix.schema.json"
 
 
 def publish(matrix: Matrix, folder: Path) -> list[Path]:
-    """Write the Markdown, the HTML and the data, whose paths it returns, and the plots."""
-    files = _render(matrix)
+    """Write the Markdown, the HTML and the data, whose paths it returns, and the other files."""
+    files = _render(redacted(matrix))
     for name, text in files.items():
         write_whole(folder / name, text.encode())
     return [folder / name for name in (MARKDOWN, HTML, DATA)]
@@ -50,7 +52,7 @@ def load(path: Path) -> Matrix:
 
 def _render(matrix: Matrix) -> dict[str, str]:
     """Each file's text, in the order of writing: a page comes after the plots that it links to."""
-    from torchwhen.report import grid, html, markdown, measures
+    from torchwhen.report import badge, grid, html, markdown, measures, schema, spreadsheet
 
     plots: dict[str, str] = {}
     for kernel in measures.kernels(matrix, grid.grids(matrix)):
@@ -59,6 +61,9 @@ def _render(matrix: Matrix) -> dict[str, str]:
         plots |= {kernel.plot_path(metric): plot_svg(kernel, metric) for metric in kernel.metrics}
     return {
         DATA: matrix.to_json() + "\n",
+        SCHEMA: schema.schema_json(Matrix),
+        CSV: spreadsheet.matrix_csv(matrix),
+        BADGE: badge.badge_svg(matrix),
         **plots,
         MARKDOWN: markdown.matrix_markdown(matrix),
         HTML: html.matrix_html(matrix, plots),

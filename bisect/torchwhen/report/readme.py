@@ -48,8 +48,9 @@ def require_markers(path: Path) -> None:
 def update_readme(matrix: Matrix, path: Path) -> None:
     """Replace what is between the markers, and keep every other byte."""
     from torchwhen.report.headline import headline_markdown
+    from torchwhen.report.privacy import redacted
 
-    block = headline_markdown(matrix)
+    block = headline_markdown(redacted(matrix))
     readme = _read(path)
     write_whole(readme.target, readme.around(block), like=readme.status)
 
