@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -177,6 +177,35 @@ class Verdict(Finding):
     cells: tuple[Cell, ...] = ()
 
 
+class ShardRow(Record):
+    """What one shard saw of a case on a device. Attempts are listed by release."""
+
+    case: str
+    variant: str | None
+    device: Device
+    releases: tuple[str, ...]  # the whole matrix's, with those between them
+    newest: str  # the newest release that exists
+    bisect_command: str
+    run_commands: dict[str, str]
+    attempts: dict[str, tuple[dict[str, Any], ...]]
+    rounds: dict[str, tuple[dict[str, Any], ...]]  # further attempts, made for timing
+    trades: dict[str, tuple[dict[str, Any], ...]]  # on another release's Python and packages
+    steps: tuple[Finding, ...]  # in time and memory, within this shard
+    controls: tuple[tuple[Cell, ...], ...]
+
+
+class Shard(Record):
+    """What `torchwhen report` needs to merge one part of a matrix with the others."""
+
+    index: int  # from 1
+    count: int
+    fingerprints: dict[str, str]  # of all that the shards of one matrix have in common
+    bisect: bool
+    threshold: float | None
+    notes: tuple[str, ...]
+    rows: tuple[ShardRow, ...]
+
+
 class Matrix(Record):
     """What `matrix` answers. A case, release and device with no cell did not run."""
 
@@ -192,3 +221,4 @@ class Matrix(Record):
     baseline: str | None = None  # the date of the run that `news` is since
     news: tuple[News, ...] = ()
     cells: tuple[Cell, ...]
+    shard: Shard | None = None

@@ -1,16 +1,38 @@
 """The commands that write tables: matrix and report."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from torchwhen.cli import flags, output
 from torchwhen.cli.running import INCONCLUSIVE
+from torchwhen.errors import BadInput
+from torchwhen.progress import Progress
+
+if TYPE_CHECKING:
+    from torchwhen.results import Matrix
 
 DEFAULT_OUT = Path("torchwhen-report")
+FAILED_ON = 5
+
+
+def _flag(name: str, value: str, text: str) -> Any:
+    return typer.Option(name, metavar=value, help=text, show_default=False)
+
 
 Cases = Annotated[list[str] | None, typer.Argument(help="Cases, files or folders.")]
+Data = Annotated[
+    list[Path] | None,
+    typer.Argument(help="A matrix.json or its folder; several are merged.", show_default=False),
+]
+Shard = Annotated[str | None, _flag("--shard", "I/N", "Run the I-th of N blocks of releases.")]
+Scheduler = Annotated[str | None, _flag("--scheduler", "ADDRESS", "Run cells on a Dask cluster.")]
+Baseline = Annotated[Path | None, _flag("--baseline", "DATA", "Say what is new since this run.")]
+FailOn = Annotated[
+    str | None, _flag("--fail-on", "new|any", "Exit with 5 on a new break, or on any failure.")
+]
+Readme = Annotated[Path | None, _flag("--readme", "FILE", "Update the table in this file.")]
 
 
 @flags.with_common_options
@@ -19,14 +41,23 @@ def matrix(
     releases: flags.Releases = None,
     out: flags.Out = None,
     no_bisect: Annotated[bool, typer.Option("--no-bisect", help="Run only the grid.")] = False,
+    shard: Shard = None,
+    scheduler: Scheduler = None,
+    baseline: Baseline = None,
+    fail_on: FailOn = None,
+    readme: Readme = None,
     as_json: flags.Json = False,
     as_markdown: flags.Markdown = False,
     **options: Any,
 ) -> None:
-    """Run cases across releases, bisect each change, and write the reports."""
+    """Run cases across releases, bisect each change, and write the reports.
+
+    Exit status: 0 once they are written, 2 bad input, 3 nothing could run, 5 by --fail-on.
+    """
     from torchwhen import api
 
     answer = output.answerer(as_json, as_markdown)
+    _check(fail_on, readme, has_baseline=baseline is not None)
     out, progress = out or DEFAULT_OUT, output.progress()
     result = api.matrix(
         cases or (),
@@ -34,26 +65,84 @@ def matrix(
         out=out,
         bisect=not no_bisect,
         progress=progress,
+        shard=shard,
+        scheduler=scheduler,
+        baseline=baseline,
         **options,
     )
     answer(result)
     progress.say(f"Wrote {out / 'matrix.md'}, {out / 'matrix.html'} and {out / 'matrix.json'}.")
-    if all(cell.outcome == "unavailable" for cell in result.cells):
-        progress.say(f"Nothing could run: {result.cells[-1].detail}.")
-        raise typer.Exit(INCONCLUSIVE)
+    # A shard may hold only releases that cannot run; the merge judges the whole.
+    _finish(result, fail_on, readme, progress, must_have_run=result.shard is None)
 
 
 def report(
-    data: Annotated[Path, typer.Argument(help="A matrix.json, or its folder.")] = DEFAULT_OUT,
+    data: Data = None,
     out: flags.Out = None,
+    baseline: Baseline = None,
+    fail_on: FailOn = None,
+    readme: Readme = None,
     as_json: flags.Json = False,
     as_markdown: flags.Markdown = False,
 ) -> None:
-    """Render the reports again from a matrix's data."""
+    """Render the reports again from a matrix's data, or merge shards and devices into one."""
     from torchwhen.report.publish import load, publish
+    from torchwhen.workflows.news import read_baseline, with_news
 
-    answer = output.answerer(as_json, as_markdown)
-    result = load(data)
-    written = publish(result, out or (data if data.is_dir() else data.parent))
+    answer, progress = output.answerer(as_json, as_markdown), output.progress()
+    paths = data or [DEFAULT_OUT]
+    runs = [load(path) for path in paths]
+    result, folders = runs[0], [path if path.is_dir() else path.parent for path in paths]
+    if len(runs) > 1:
+        from torchwhen.workflows.merging import merge
+
+        result, out = merge(runs), out or DEFAULT_OUT
+        _require_apart(out, paths)
+    _check(fail_on, readme, has_baseline=bool(baseline or result.baseline))
+    result = with_news(result, read_baseline(baseline, progress))
+    written = publish(result, out or folders[0])
     answer(result)
-    output.progress().say(f"Wrote {', '.join(map(str, written))}.")
+    progress.say(f"Wrote {', '.join(map(str, written))}.")
+    _finish(result, fail_on, readme, progress, must_have_run=len(runs) > 1 or bool(fail_on))
+
+
+def _require_apart(out: Path, merged: list[Path]) -> None:
+    from torchwhen.report.publish import DATA
+
+    for path in merged:
+        if (out / DATA).resolve() == (path / DATA if path.is_dir() else path).resolve():
+            raise BadInput(f"The merge would overwrite {path}. Give --out another folder.")
+
+
+def _check(fail_on: str | None, readme: Path | None, *, has_baseline: bool) -> None:
+    if fail_on not in (None, "new", "any"):
+        raise BadInput(f"--fail-on takes new or any, not {fail_on!r}.")
+    if fail_on == "new" and not has_baseline:
+        raise BadInput("--fail-on new needs --baseline, the data of an earlier run.")
+    if readme:
+        from torchwhen.report.readme import require_markers
+
+        require_markers(readme)
+
+
+def _finish(
+    result: "Matrix",
+    fail_on: str | None,
+    readme: Path | None,
+    progress: Progress,
+    *,
+    must_have_run: bool,
+) -> None:
+    from torchwhen.workflows.news import reason_to_fail
+
+    if must_have_run and all(cell.outcome == "unavailable" for cell in result.cells):
+        why = result.cells[-1].detail if result.cells else "there are no cells"
+        progress.say(f"Nothing could run: {why}.")
+        raise typer.Exit(INCONCLUSIVE)
+    if readme:
+        from torchwhen.report.readme import update_readme
+
+        update_readme(result, readme)
+    if reason := reason_to_fail(result, fail_on):
+        progress.say(f"Failing, as --fail-on {fail_on} asks: {reason}")
+        raise typer.Exit(FAILED_ON)

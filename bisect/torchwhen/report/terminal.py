@@ -27,7 +27,15 @@ def matrix_text(matrix: Matrix) -> str:
     lines = [line for finding in matrix.findings for line in _finding_lines(finding, links=False)]
     ran = sum(cell.outcome != "unavailable" for cell in matrix.cells)
     total = f"{plural(ran, 'cell')} ran; {len(matrix.cells) - ran} unavailable."
-    return printable("\n".join([*lines, "", *matrix.notes, total]))
+    return printable("\n".join([*lines, "", *_news_lines(matrix), *matrix.notes, total]))
+
+
+def _news_lines(matrix: Matrix) -> list[str]:
+    if matrix.baseline is None:
+        return []
+    since = f"since the run of {matrix.baseline[:10]}"
+    heading = f"New {since}:" if matrix.news else f"Nothing is new {since}."
+    return [heading, *(f"  {item.kind}: {item.text}" for item in matrix.news), ""]
 
 
 def cell_text(cell: Cell) -> str:

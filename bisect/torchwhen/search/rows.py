@@ -1,10 +1,15 @@
 """Every change of outcome along a row of a matrix, in which some releases have already run."""
 
+from itertools import pairwise
+
 from torchwhen.search.edges import Mark
 from torchwhen.search.following import Followed, both_edges, conclude
 from torchwhen.search.history import Answer, History
-from torchwhen.search.signatures import is_about_torch
+from torchwhen.search.signatures import alike, is_about_torch
 from torchwhen.text import plural
+
+# What `edges` asks of each side of a steady failure's boundary.
+_REPEATS, _REPEATS_OF_A_TIMEOUT = 5, 2
 
 
 def search_row(history: History, *, bisect: bool) -> list[Answer]:
@@ -37,3 +42,30 @@ def search_row(history: History, *, bisect: bool) -> list[Answer]:
         lacking = f"; {len(ran) - passing} could not run it" * (passing < len(ran))
         return [Answer("no-change", f"Passes on {plural(passing, 'release')}{lacking}.")]
     return [Answer("inconclusive", f"No release passes: {history.first(ran[-1])}.")]
+
+
+def run_open_ends(history: History, *, older: bool, newer: bool) -> None:
+    """In part of a row, make the attempts that a search of the whole row could ask for.
+
+    A search stops at a pass. Past the last pass before a side on which the row goes on, it may
+    arrive from a failure that this part cannot see, and try any release.
+    """
+    passes = [release for release in range(len(history)) if history.passed(release)]
+    everything = range(len(history))
+    stretches = [
+        *[everything[: passes[0] + 1] if passes else everything] * older,
+        *[everything[passes[-1] :] if passes else everything] * newer,
+    ]
+    sides: list[int] = []
+    for stretch in stretches:
+        ran = [release for release in stretch if history.first(release).ran]
+        for pair in pairwise(ran):
+            if not alike(*map(history.first, pair)):
+                sides += pair
+    ran = [release for release in everything if any(a.ran for a in history.attempts[release])]
+    # Where the release that two parts share cannot run, neither sees whether the row changes.
+    sides += ran[:1] * (older and 0 not in ran) + ran[-1:] * (newer and everything[-1] not in ran)
+    for release in sides:
+        slow = history.first(release).outcome == "timeout"
+        while len(history.attempts[release]) < (_REPEATS_OF_A_TIMEOUT if slow else _REPEATS):
+            history.run(release)

@@ -8,21 +8,32 @@ from packaging.version import Version
 from torchwhen.cases.case import Case
 from torchwhen.errors import BadInput
 from torchwhen.releases.release import Release, parse_release
-from torchwhen.results import Device, Finding, Matrix, Metric, latest_date
+from torchwhen.results import Device, Finding, Matrix, Metric, Shard, latest_date, now
 from torchwhen.running import host
 from torchwhen.running.executor import obstacle
-from torchwhen.search.rows import search_row
+from torchwhen.search.rows import run_open_ends, search_row
 from torchwhen.text import plural, suggestion
 from torchwhen.workflows.findings import make_finding
 from torchwhen.workflows.lab import Lab
 from torchwhen.workflows.measuring import Measuring
+from torchwhen.workflows.merging import merge_shards
+from torchwhen.workflows.news import read_baseline, with_news
 from torchwhen.workflows.row import Row
+from torchwhen.workflows.shards import Part, fingerprints, parse_shard, record_row, shard_releases
 
 _KERNEL_METRICS: tuple[Metric, ...] = ("time", "memory")
 
 
 def run_matrix(lab: Lab, cases: Sequence[Case], spec: str | None, *, bisect: bool) -> Matrix:
     lab.options.require_a_measurable_threshold()
+    part = None if lab.options.shard is None else parse_shard(lab.options.shard)
+    baseline = read_baseline(lab.options.baseline, lab.progress)
+    return with_news(_run(lab, cases, spec, part, bisect=bisect), baseline)
+
+
+def _run(
+    lab: Lab, cases: Sequence[Case], spec: str | None, part: Part | None, *, bisect: bool
+) -> Matrix:
     devices = lab.options.device or lab.config.devices
     versions = _versions(lab, cases, spec, devices)
     rows = [
@@ -35,21 +46,69 @@ def run_matrix(lab: Lab, cases: Sequence[Case], spec: str | None, *, bisect: boo
         raise BadInput(f"None of these cases runs on {' or '.join(devices)}.")
     for case in cases:
         lab.show_made_script(case)
-    controls = {row: _controls(row) for row in rows}
-    for done, version in enumerate(versions):
-        _run_release(lab, controls, version, versions[done + 1 :])
-    findings = [finding for row in rows for finding in _findings(row, bisect=bisect)]
-    cells = [cell for row in rows for each in (row, *controls[row]) for cell in each.cells()]
     problems = (problem for device in devices for problem in lab.catalog(device).problems)
-    return Matrix(
-        date=latest_date(cells),
+    empty = Matrix(
+        date=now(),
         host=host.description(),
         releases=tuple(map(str, versions)),
         devices=devices,
         cases=tuple({row.job.case.name: row.job.case.info for row in rows}.values()),
-        findings=tuple(findings),
+        findings=(),
         notes=tuple(f"{problem}." for problem in dict.fromkeys(problems)),
-        cells=tuple(cells),
+        cells=(),
+    )
+    if part:
+        shard = _run_shard(lab, rows, versions, part, empty.notes, bisect=bisect)
+        alone = merge_shards([empty.model_copy(update={"shard": shard})])
+        return alone.model_copy(update={"shard": shard})
+    controls = _run_grid(lab, rows, versions)
+    findings = tuple(
+        finding
+        for row in rows
+        for finding in (*_outcomes(row, bisect=bisect), *_steps(row, bisect=bisect))
+    )
+    cells = tuple(cell for row in rows for each in (row, *controls[row]) for cell in each.cells())
+    return empty.model_copy(
+        update={"date": latest_date(cells), "findings": findings, "cells": cells}
+    )
+
+
+def _run_shard(
+    lab: Lab,
+    whole_rows: Sequence[Row],
+    versions: Sequence[Version],
+    part: Part,
+    notes: tuple[str, ...],
+    *,
+    bisect: bool,
+) -> Shard:
+    """With the next shard's first release, so that no change falls between two shards."""
+    own = shard_releases(versions, part)
+    lab.progress.say(f"Shard {part} has {plural(len(own), 'release')} of {len(versions)}.")
+    grid = [*own, *[v for v in versions if v > own[-1]][:bisect]] if own else []
+    rows = [
+        Row(lab, row.job, [r for r in row.releases if grid and grid[0] <= r.version <= grid[-1]])
+        for row in whole_rows
+    ]
+    controls = _run_grid(lab, rows, grid)
+    records = []
+    for row, whole in zip(rows, whole_rows, strict=True):
+        if grid and bisect:
+            run_open_ends(row.history, older=own[0] > versions[0], newer=own[-1] < versions[-1])
+            _outcomes(row, bisect=True)  # for its attempts, from which the merge concludes
+        searched = [len(seen) for seen in row.history.attempts]
+        steps = tuple(_steps(row, bisect=bisect)) if grid else ()
+        records.append(
+            record_row(row, whole, _command(row, "outcome"), searched, steps, controls[row])
+        )
+    return Shard(
+        index=part.index,
+        count=part.count,
+        fingerprints=fingerprints(lab, whole_rows),
+        bisect=bisect,
+        threshold=lab.options.threshold,
+        notes=notes,
+        rows=tuple(records),
     )
 
 
@@ -95,6 +154,14 @@ def _controls(row: Row) -> list[Row]:
     return [Row(lab, job, row.releases) for job in jobs]
 
 
+def _run_grid(lab: Lab, rows: Sequence[Row], versions: Sequence[Version]) -> dict[Row, list[Row]]:
+    """Returns each row's controls."""
+    controls = {row: _controls(row) for row in rows}
+    for done, version in enumerate(versions):
+        _run_release(lab, controls, version, versions[done + 1 :])
+    return controls
+
+
 def _run_release(
     lab: Lab, controls: dict[Row, list[Row]], version: Version, coming: Sequence[Version]
 ) -> None:
@@ -123,15 +190,20 @@ def _run_release(
             control.history.first(position)
 
 
-def _findings(row: Row, *, bisect: bool) -> Iterator[Finding]:
-    options, job = row.lab.options, row.job
+def _outcomes(row: Row, *, bisect: bool) -> list[Finding]:
     answers = search_row(row.history, bisect=bisect)
-    for answer in answers:
-        command = options.command(replace(job, metric="outcome"))
-        yield make_finding(row, answer, "outcome", command)
+    return [make_finding(row, answer, "outcome", _command(row, "outcome")) for answer in answers]
+
+
+def _steps(row: Row, *, bisect: bool) -> Iterator[Finding]:
+    job = row.job
     if not (bisect and job.case.kernel) or obstacle(job):
         return
     for metric in (*_KERNEL_METRICS, "leak") if job.metric == "leak" else _KERNEL_METRICS:
         measuring = Measuring(row, metric, in_matrix=True)
-        command = options.command(replace(job, metric=metric))
-        yield make_finding(row, measuring.follow_up(), metric, command, measuring.holds)
+        answer = measuring.follow_up()
+        yield make_finding(row, answer, metric, _command(row, metric), measuring.holds)
+
+
+def _command(row: Row, metric: Metric) -> str:
+    return row.lab.options.command(replace(row.job, metric=metric))

@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
+from itertools import pairwise
 
-from torchwhen.results import ChangeKind, Metric, Step
+from torchwhen.results import ChangeKind, Finding, Metric, Status, Step
 from torchwhen.running.attempt import Attempt
 from torchwhen.running.job import Job
 from torchwhen.search import steps
@@ -21,6 +22,7 @@ _RIVAL_BUDGET = 40
 # Smaller differences are the allocator's and the page size's, whatever their ratio.
 _FLOORS = {"time": 0.0, "memory": 16e6, "leak": 16e3}
 _BARE_SCRIPT_FLOOR_SECONDS = 0.005
+_NAMES = {"time": "Time", "memory": "Peak memory", "leak": "The leak"}
 _KINDS: dict[tuple[bool, str], ChangeKind] = {
     (True, "up"): "slower",
     (True, "down"): "faster",
@@ -107,7 +109,6 @@ class Measuring:
         boundaries = tuple(self._boundary(step, first) for step in found.steps)
         names = history.names[first:]
         unsure = ", ".join(f"{names[a]} to {names[b]}" for a, b in found.unsure)
-        what = {"time": "Time", "memory": "Peak memory", "leak": "The leak"}[self._metric]
         measured = [n for n in range(first, last + 1) if self._was_measured(n)]
         if len(measured) < 2:
             seen = [attempts[0] for attempts in history.attempts if attempts]
@@ -120,16 +121,13 @@ class Measuring:
                 f"Too close to the threshold to tell, with runs varying by {found.noise:.0%}:"
                 f" {unsure}. A quieter machine, a longer kernel or a higher --threshold would help."
             )
-        by = f"by {self._threshold * 100:g}% or more"
         if boundaries:
-            summary = f"{what} moved {by} in {plural(len(boundaries), 'place')}."
+            summary = _moved(self._metric, self._threshold, len(boundaries))
             return Answer("found", summary, boundaries, notes=(advice,) if unsure else ())
         if unsure:
             return Answer("inconclusive", advice)
         start, end = history.names[measured[0]], history.names[measured[-1]]
-        return Answer(
-            "no-change", f"No change: {what.lower()} did not move {by} from {start} to {end}."
-        )
+        return Answer("no-change", _still(self._metric, self._threshold, f"from {start} to {end}"))
 
     def _round(self, runs: list[tuple[Job, int]]) -> list[Attempt]:
         name = tuple((job.needs, position) for job, position in runs)
@@ -155,3 +153,43 @@ class Measuring:
                 **asdict(step), floored=min(step.before_value, step.after_value) < self._floor
             ),
         )
+
+
+def join_steps(parts: Sequence[tuple[Finding, Sequence[str]]], percent: float | None) -> Finding:
+    """One finding from the shards' own, each given with the releases that its shard measured.
+
+    No value is compared across shards. Two that share a release leave no gap between them.
+    """
+    measured = [(finding, names) for finding, names in parts if names]
+    compared = [finding for finding, names in measured if len(names) > 1]
+    gaps = [(a[-1], b[0]) for (_, a), (_, b) in pairwise(measured) if a[-1] != b[0]]
+    first = (compared or [parts[-1][0]])[0]
+    threshold = _MATRIX_THRESHOLD if percent is None else percent / 100
+    doubts = [
+        *(finding.summary for finding in compared if finding.status == "inconclusive"),
+        *(f"{a} and {b} were measured by different shards, so not compared." for a, b in gaps),
+    ]
+    changes = tuple(change for finding in compared for change in finding.changes)
+    status: Status
+    if changes:
+        status, summary = "found", _moved(first.metric, threshold, len(changes))
+    elif doubts:
+        status, summary = "inconclusive", doubts.pop(0)
+    elif len(compared) > 1:
+        span = f"within any shard, from {measured[0][1][0]} to {measured[-1][1][-1]}"
+        status, summary = "no-change", _still(first.metric, threshold, span)
+    else:
+        status, summary = first.status, first.summary
+    notes = tuple(dict.fromkeys([*doubts, *(note for each, _ in parts for note in each.notes)]))
+    return first.model_copy(
+        update={"status": status, "summary": summary, "changes": changes, "notes": notes}
+    )
+
+
+def _moved(metric: Metric, threshold: float, places: int) -> str:
+    return f"{_NAMES[metric]} moved by {threshold * 100:g}% or more in {plural(places, 'place')}."
+
+
+def _still(metric: Metric, threshold: float, span: str) -> str:
+    what = _NAMES[metric].lower()
+    return f"No change: {what} did not move by {threshold * 100:g}% or more {span}."

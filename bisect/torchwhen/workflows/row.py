@@ -1,11 +1,12 @@
 """One job across the releases: the search's history, and the cells that it amounts to."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 from packaging.version import Version
 
+from torchwhen.files import digest
 from torchwhen.releases.release import Release
 from torchwhen.results import Cell, Outcome
 from torchwhen.running.attempt import Attempt
@@ -23,6 +24,16 @@ class Row:
     def __init__(self, lab: Lab, job: Job, releases: Sequence[Release]) -> None:
         self.lab, self.job, self.releases = lab, job, list(releases)
         self.history = History([str(release) for release in releases], self._attempt)
+        # Attempts of other jobs than the row's own, by `trade_name` and number.
+        self.trades: dict[str, dict[int, Attempt]] = defaultdict(dict)
+
+    @property
+    def newest(self) -> Version:
+        """The newest release that exists, whether or not the row has it."""
+        return self.lab.catalog(self.job.device).releases[-1].version
+
+    def run_command(self, release: str) -> str:
+        return self.lab.options.command(self.job, "--release", release, verb="run")
 
     def release(self, version: Version) -> Release:
         return self.releases[self.history.names.index(str(version))]
@@ -36,6 +47,8 @@ class Row:
     def attempt_as(self, job: Job, position: int, number: int, note: str = "") -> Attempt:
         release = self.releases[position]
         attempt = self.lab.attempt(job, release, number, note)
+        if job is not self.job:
+            self.trades[trade_name(job, release)][number] = attempt
         if job.metric == "output":
             return replace(attempt, stdout=comparable(attempt.stdout, str(release)))
         return attempt
@@ -63,6 +76,7 @@ class Row:
     def _cell(self, position: int, typical: dict[int, Attempt]) -> Cell:
         attempt = typical[position]
         ran = [seen for seen in self.history.attempts[position] if seen.ran]
+        shown = abridged(attempt)
         outcome: Outcome = "unsupported" if self._predates(position, typical) else attempt.outcome
         return Cell(
             case=self.job.case.name,
@@ -77,11 +91,9 @@ class Row:
             setup=attempt.setup,
             samples=tuple(seen.sample for seen in ran if seen.sample and not attempt.failed),
             stack=attempt.stack,
-            stdout=_end_of(attempt.stdout),
-            stderr=_end_of(attempt.stderr.replace(attempt.stack, "")),
-            command=self.lab.options.command(
-                self.job, "--release", self.history.names[position], verb="run"
-            ),
+            stdout=shown.stdout,
+            stderr=shown.stderr,
+            command=self.run_command(self.history.names[position]),
         )
 
     def _predates(self, position: int, typical: dict[int, Attempt]) -> bool:
@@ -91,11 +103,23 @@ class Row:
             return False
         if passing := [other for other, a in typical.items() if a.outcome == "pass"]:
             return position < min(passing)
-        newest = self.lab.catalog(self.job.device).releases[-1].version
+        newest = self.newest
         return not any(
             self.releases[other].version == newest and a.lacks == "api" and a.lines == attempt.lines
             for other, a in typical.items()
         )
+
+
+def trade_name(job: Job, release: Release) -> str:
+    """Names a release on the Python and packages that a job asks for."""
+    needs = job.needs
+    return f"{release} {digest(needs.oldest_python, needs.newest_python, needs.preferred)}"
+
+
+def abridged(attempt: Attempt) -> Attempt:
+    """With as much of its output as a cell shows."""
+    stderr = _end_of(attempt.stderr.replace(attempt.stack, ""))
+    return replace(attempt, stdout=_end_of(attempt.stdout), stderr=stderr)
 
 
 def _end_of(text: str) -> str:

@@ -1,0 +1,82 @@
+"""One part of a matrix: which releases it has, and what it records for the merge."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+
+from torchwhen.errors import BadInput
+from torchwhen.files import digest
+from torchwhen.results import Finding, ShardRow
+from torchwhen.running.attempt import Attempt
+from torchwhen.workflows.lab import Lab
+from torchwhen.workflows.row import Row, abridged
+
+ATTEMPTS = TypeAdapter(list[Attempt])
+
+_Release = TypeVar("_Release")
+
+
+@dataclass(frozen=True)
+class Part:
+    index: int  # from 1
+    count: int
+
+    def __str__(self) -> str:
+        return f"{self.index}/{self.count}"
+
+
+def parse_shard(text: str) -> Part:
+    numbers = re.fullmatch(r"\s*(\d{1,3})\s*/\s*(\d{1,3})\s*", text)
+    if not numbers or not 1 <= int(numbers[1]) <= int(numbers[2]):
+        raise BadInput(f"--shard takes I/N with I from 1 to N (at most 999), not {text!r}.")
+    return Part(int(numbers[1]), int(numbers[2]))
+
+
+def shard_releases(releases: Sequence[_Release], part: Part) -> Sequence[_Release]:
+    """A block of neighbours. With more shards than releases, some blocks are empty."""
+    total = len(releases)
+    return releases[total * (part.index - 1) // part.count : total * part.index // part.count]
+
+
+def fingerprints(lab: Lab, rows: Sequence[Row]) -> dict[str, str]:
+    """Leaves out what differs between hosts, and passed values that could be secrets."""
+    config, jobs = lab.config, [row.job for row in rows]
+    return {
+        "cases": digest([(job.case.name, job.case.source) for job in jobs]),
+        "options": digest(lab.options.variant, [lab.options.command(job) for job in jobs]),
+        "settings": digest(config.pythons, config.requirements, config.timeout, config.memory),
+    }
+
+
+def record_row(
+    row: Row,
+    whole: Row,
+    command: str,
+    searched: Sequence[int],
+    steps: Sequence[Finding],
+    controls: Sequence[Row],
+) -> ShardRow:
+    """`row` is the shard's part of `whole`. `searched` counts its attempts from before timing."""
+    seen = list(zip(row.history.names, row.history.attempts, searched, strict=True))
+    return ShardRow(
+        case=row.job.case.name,
+        variant=row.job.case.variant,
+        device=row.job.device,
+        releases=tuple(whole.history.names),
+        newest=str(row.newest),
+        bisect_command=command,
+        run_commands={name: row.run_command(name) for name, attempts, _ in seen if attempts},
+        attempts={name: _plain(attempts[:count]) for name, attempts, count in seen if count},
+        rounds={name: _plain(each[count:]) for name, each, count in seen if each[count:]},
+        trades={name: _plain(attempts.values()) for name, attempts in row.trades.items()},
+        steps=tuple(steps),
+        controls=tuple(tuple(control.cells()) for control in controls),
+    )
+
+
+def _plain(attempts: Iterable[Attempt]) -> tuple[dict[str, Any], ...]:
+    shown = list(map(abridged, attempts))
+    return tuple(ATTEMPTS.dump_python(shown, mode="json", exclude_defaults=True))

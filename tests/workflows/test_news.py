@@ -1,0 +1,111 @@
+import pytest
+
+from torchwhen.report.publish import load
+from torchwhen.results import Cell, Change, Finding, Matrix, Step
+from torchwhen.workflows.news import reason_to_fail, with_news
+
+OUTCOMES = {".": "pass", "c": "crash", "w": "wrong", "u": "unsupported", "-": "unavailable"}
+
+
+def matrix(row, **more):
+    """A release for each letter. `?` did not run, a space was not asked for, `f` is flaky."""
+    cells = [
+        Cell(
+            case="bug",
+            release=f"1.{n}.0",
+            device="cpu",
+            outcome=OUTCOMES.get(letter, "crash"),
+            attempts=9 if letter == "f" else 1,
+            matching=1,
+        )
+        for n, letter in enumerate(row)
+        if letter not in "? "
+    ]
+    releases = [f"1.{n}.0" for n, letter in enumerate(row) if letter != " "]
+    fields = {"date": "2025-01-01", "host": "", "devices": ["cpu"], "cases": [], "findings": []}
+    return Matrix(releases=releases, cells=cells, **fields | more)
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "expected"),
+    [
+        ("..c", "..c", []),
+        ("..", "...", ["release 2"]),
+        ("..", "..cc", ["release 2", "release 3", "break 2"]),
+        (".c", ".cc", ["release 2"]),
+        (".c", "  c", ["release 2"]),
+        ("..", "  c", ["release 2", "break 2"]),
+        (".c", ".cw", ["release 2", "break 2"]),
+        (".c", ".c.", ["release 2", "fix 2"]),
+        (".c", ".c-", ["release 2"]),
+        ("....", ".ccc", ["break 1"]),
+        (".cc", ".c.", ["fix 2"]),
+        (".cc", ".-?", []),
+        (".c", ".w", []),
+        (".f", "..", []),
+        ("uu", "uu.", ["release 2"]),
+        (".?c", ".cc", []),
+        ("..?", "..c", ["break 2"]),
+        ("..-", "..c", ["break 2"]),
+        ("??", ".c", []),
+        ("??", "..c", ["release 2", "break 2"]),
+    ],
+)
+def test_what_counts_as_news(before, now, expected):
+    result = with_news(matrix(now), matrix(before))
+    assert [f"{item.kind} {item.release[2]}" for item in result.news] == expected
+    assert bool(reason_to_fail(result, "new")) == any("break" in each for each in expected)
+
+
+def test_a_step_is_news_only_on_a_new_release():
+    step = Step(ratio=3, low=2, high=4, before_value=1, after_value=3)
+    steps = [
+        Change(kind="slower", before=f"1.{n}.0", after=f"1.{n + 1}.0", step=step) for n in (0, 1)
+    ]
+    finding = Finding(
+        case="bug", device="cpu", metric="time", status="found", summary="", changes=steps
+    )
+    news = with_news(matrix("...", findings=[finding]), matrix("..")).news
+    assert [(item.kind, item.release) for item in news] == [
+        ("release", "1.2.0"),
+        ("break", "1.2.0"),
+    ]
+
+
+def test_any_minds_failures_but_not_what_could_not_run():
+    assert reason_to_fail(matrix("u-?."), "any") is None
+    assert "1 failing cell" in reason_to_fail(matrix(".c"), "any")
+    assert reason_to_fail(matrix(".c"), None) is None
+
+
+def test_a_scheduled_job_starts_without_a_baseline_and_fails_once_on_a_break(project):
+    script = project.script("assert torch.V < (2, 0)")
+
+    def run(releases):
+        gate = "--baseline", "out/matrix.json", "--fail-on", "new"
+        return project.command("matrix", script, "--releases", releases, "--out", "out", *gate)
+
+    done = run("1.5.1")
+    assert done.returncode == 0 and "no baseline" in done.stderr
+    done = run("1.5.1,2.0")
+    assert done.returncode == 5 and "1 new break" in done.stderr
+    assert "break: bug on cpu: wrong on 2.0.0; 1.5.1 gives pass." in done.stdout
+    assert [item.kind for item in load(project.folder / "out").news] == ["release", "break"]
+    done = project.command("report", "out", "--baseline", "out", "--fail-on", "new")
+    assert done.returncode == 0 and "Nothing is new" in done.stdout
+    assert project.command("report", "out", "--fail-on", "any").returncode == 5
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("--fail-on", "new"), "needs --baseline"),
+        (("--fail-on", "all"), "takes new or any"),
+        (("--baseline", "bug.py"), "is not JSON"),
+        (("--readme", "bug.py"), "bug.py"),
+    ],
+)
+def test_mistakes_are_found_before_the_run(project, arguments, message):
+    done = project.command("matrix", project.script("pass"), *arguments)
+    assert done.returncode == 2 and message in done.stderr
+    assert not (project.folder / "torchwhen-report").exists()
