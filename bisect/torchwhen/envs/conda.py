@@ -2,6 +2,7 @@
 
 import asyncio
 import platform
+import re
 import sys
 from pathlib import Path
 
@@ -49,7 +50,17 @@ def install(lock: Path, staging: Path, final: Path) -> None:
                 cache_dir=staging.with_name("packages"),
                 alternative_target_prefix=final,
                 show_progress=False,
+                client=rattler.Client.default_client(),  # with none, nothing is retried
             )
         )
     except Exception as error:  # rattler's errors share no base class
-        raise Unavailable(str(error).splitlines()[0].replace(channel, "conda-forge")) from None
+        raise Unavailable(_reason(str(error))) from None
+
+
+def _reason(message: str) -> str:
+    """What failed and its first cause, cut off before the channel's address: results are public."""
+    what, *causes = message.split("\nCaused by: ")
+    parts = (
+        re.split(r" (?:for url|when extracting)|\S*://", part)[0] for part in (what, *causes[-1:])
+    )
+    return ": ".join(parts)
