@@ -36,6 +36,16 @@ def test_a_line_breaks_at_a_wrong_result():
     assert "L" not in paths(plot, "medians")[0].get("d")
 
 
+def test_a_failure_is_crossed_and_each_release_tells_its_value():
+    plot = svg(timed("1.0.0", 1, 3), timed("1.1.0", 0.1, outcome="wrong"))
+    root = ElementTree.fromstring(plot)
+    assert [tip.text for tip in root.findall(".//{*}title")] == ["1.0.0\n2 s", "1.1.0\nwrong"]
+    (cross,) = root.findall(".//*[@class='failures']//{*}use")
+    strip = root.findall(".//*[@class='tips']/*")[1]
+    middle = float(strip.get("x")) + float(strip.get("width")) / 2
+    assert float(cross.get("x")) == pytest.approx(middle, abs=0.2)
+
+
 def test_only_the_steps_of_this_metric_and_device_are_marked():
     changes = [Change(kind="faster", before="1.0.0", after="1.0.1", step=HALVED)]
     findings = [

@@ -1,6 +1,7 @@
-"""A matrix as one HTML file that needs no network and no JavaScript."""
+"""A matrix as one HTML file that needs no network. Only its filters and evidence need a script."""
 
 from collections.abc import Mapping
+from importlib.resources import files
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
@@ -8,24 +9,37 @@ from markupsafe import Markup
 from torchwhen.report import grid as layout
 from torchwhen.report import measures, words
 from torchwhen.report.escape import is_web_address, plain
+from torchwhen.report.page import table, verdicts
+from torchwhen.report.page.evidence import evidence
+from torchwhen.report.page.policy import policy
 from torchwhen.results import Matrix
-
-# Each state has a sign of its own, so that the grid reads without colour.
-SIGNS = {
-    "pass": "✓",
-    "crash": "C",
-    "wrong": "W",
-    "error": "E",
-    "timeout": "T",
-    "oom": "M",
-    "unsupported": "u",
-    "unavailable": "/",
-    layout.NOT_RUN: "·",
-}
+from torchwhen.text import plural
 
 
 def matrix_html(matrix: Matrix, plots: Mapping[str, str]) -> str:
     """`plots` holds the SVG for each kernel's `plot_path`."""
+    grids = layout.grids(matrix)
+    tables = table.tables(matrix, grids)
+    entries = verdicts.entries(matrix)
+    entries_of = verdicts.by_row(entries)
+    script, stylesheet = _source("grid.js", "evidence.js", "filters.js"), _source("matrix.css")
+    template = _environment().get_template("matrix.html")
+    return template.render(
+        matrix=matrix,
+        releases=layout.columns(matrix),
+        groups=verdicts.grouped(entries),
+        entries_of=entries_of,
+        tables=tables,
+        evidence=evidence(tables, entries_of),
+        kernels=measures.kernels(matrix, grids),
+        plots={path: Markup(svg) for path, svg in plots.items()},
+        script=script,
+        stylesheet=stylesheet,
+        policy=Markup(policy(script, stylesheet, plots.values())),
+    )
+
+
+def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("torchwhen.report"),
         autoescape=True,
@@ -35,16 +49,17 @@ def matrix_html(matrix: Matrix, plots: Mapping[str, str]) -> str:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.globals.update(layout=layout, measures=measures, words=words, signs=SIGNS)
-    environment.tests["web_address"] = is_web_address
-    grids = layout.grids(matrix)
-    return environment.get_template("matrix.html").render(
-        matrix=matrix,
-        releases=layout.columns(matrix),
-        grids=grids,
-        kernels=measures.kernels(matrix, grids),
-        plots={path: Markup(svg) for path, svg in plots.items()},
+    environment.globals.update(
+        layout=layout, measures=measures, words=words, table=table, verdicts=verdicts, plural=plural
     )
+    environment.tests["web_address"] = is_web_address
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment
+
+
+def _source(*names: str) -> Markup:
+    folder = files("torchwhen.report") / "templates"
+    return Markup("\n".join((folder / name).read_text(encoding="utf-8") for name in names))
 
 
 def _shown(value: object) -> object:

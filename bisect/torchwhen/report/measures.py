@@ -17,7 +17,7 @@ TITLES: dict[Metric, str] = {"time": "time", "memory": "peak memory"}
 EXPLANATION = (
     "Values are medians of a passing cell's samples, one sample a process. Where there are "
     "several, a bar runs from the lowest to the highest. Shaded bands are the findings' changes; "
-    "their ratios come from runs of their own."
+    "their ratios come from runs of their own. A cross marks a release on which the case failed."
 )
 
 
@@ -64,7 +64,7 @@ class Kernel:
             for title in TITLES.values()
         ]
         lines = [
-            [release] + [_entry(row.cells[n], metric) for row in self.rows for metric in TITLES]
+            [release] + [entry(row.cells[n], metric) for row in self.rows for metric in TITLES]
             for n, release in enumerate(self.releases)
         ]
         return header, lines
@@ -104,7 +104,7 @@ def _kernel(case: str, grid: Grid, rows: Sequence[Row], found: Sequence[Finding]
     )
 
 
-def _entry(cell: Cell | None, metric: Metric) -> str:
+def entry(cell: Cell | None, metric: Metric) -> str:
     if measured := reading(cell, metric):
         return words.amount(measured.median, metric)
     return "not measured" if cell and cell.outcome == "pass" else state(cell)

@@ -5,6 +5,7 @@ import math
 import re
 import warnings
 from collections.abc import Mapping, Sequence
+from html import escape
 from typing import Any
 
 import matplotlib
@@ -15,8 +16,8 @@ from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocato
 
 from torchwhen.report import words
 from torchwhen.report.escape import one_line
-from torchwhen.report.grid import Row, in_version_order, ran
-from torchwhen.report.measures import Kernel, reading
+from torchwhen.report.grid import Row, failed, in_version_order, ran
+from torchwhen.report.measures import Kernel, entry, reading
 from torchwhen.results import Change, Metric
 
 # templates/matrix.css finds these three by value, to recolour them in the dark.
@@ -45,25 +46,42 @@ def plot_svg(kernel: Kernel, metric: Metric) -> str:
     # A user's matplotlibrc must not change the report, and a fixed salt makes the ids repeat.
     style: Any = {k: v for k, v in matplotlib.rcParamsDefault.items() if k != "backend"}
     style |= {**_STYLE, "svg.hashsalt": kernel.plot_path(metric)}
+    ends = [end for _, change in kernel.changes(metric) for end in (change.before, change.after)]
+    releases = in_version_order([*kernel.releases, *ends])
     out = io.StringIO()
     with matplotlib.rc_context(style), warnings.catch_warnings():
         # Text stays text in the SVG, so it is the reader's fonts that need the glyphs.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-        _figure(kernel, metric).savefig(out, format="svg", metadata=metadata)
-    return _embeddable(out.getvalue())
+        _figure(kernel, metric, releases).savefig(out, format="svg", metadata=metadata)
+    return _embeddable(out.getvalue()).replace("</svg>", f"{_tips(kernel, metric, releases)}</svg>")
 
 
-def _figure(kernel: Kernel, metric: Metric) -> Figure:
+def _tips(kernel: Kernel, metric: Metric, releases: Sequence[str]) -> str:
+    """An unseen strip over each release, which shows its values under the pointer."""
+    points = 72 * (_WIDTH - _LEFT - _RIGHT) / len(releases)
+    strips = []
+    for n, release in enumerate(kernel.releases):
+        values = (
+            f"{_label(row.variant, 24)}: {text}" if row.variant else text
+            for row in kernel.rows
+            for text in [entry(row.cells[n], metric)]
+        )
+        tip = escape("\n".join([_label(release, 80), *values]))
+        place = f'x="{72 * _LEFT + releases.index(release) * points:.1f}" width="{points:.1f}"'
+        strips.append(f'<rect {place} height="100%" fill-opacity="0"><title>{tip}</title></rect>')
+    return f'<g class="tips">{"".join(strips)}</g>\n'
+
+
+def _figure(kernel: Kernel, metric: Metric, releases: Sequence[str]) -> Figure:
     changes = kernel.changes(metric)
-    ends = [end for _, change in changes for end in (change.before, change.after)]
-    releases = in_version_order([*kernel.releases, *ends])
     rows = [row for row in kernel.rows if any(reading(cell, metric) for cell in row.cells)]
 
     figure = Figure()
     axes = figure.add_axes((0, 0, 1, 1))
     lines = [_series(axes, row, releases, metric, kernel.rows.index(row)) for row in rows]
     colours = {row.variant: line.get_color() for row, line in zip(rows, lines, strict=True)}
+    _failures(axes, kernel, releases)
     above = _steps(axes, changes, colours, releases)
     _value_axis(axes, rows, metric)
     below = _release_axis(axes, releases)
@@ -97,6 +115,14 @@ def _series(axes: Axes, row: Row, releases: Sequence[str], metric: Metric, numbe
         clip_on=False,
         gid="medians",
     )[0]
+
+
+def _failures(axes: Axes, kernel: Kernel, releases: Sequence[str]) -> None:
+    """A cross on the axis says why a line has a gap."""
+    failing = {cell.release for row in kernel.rows for cell in row.cells if cell and failed(cell)}
+    if xs := [x for x, release in enumerate(releases) if release in failing]:
+        place = axes.get_xaxis_transform()
+        axes.plot(xs, [0.03] * len(xs), "x", color=INK, ms=4, transform=place, gid="failures")
 
 
 def _steps(
@@ -174,5 +200,5 @@ def _embeddable(svg: str) -> str:
     """Without the prolog, the page-wide style rule, and group ids that other plots repeat."""
     svg = svg[svg.index("<svg") :]
     svg = re.sub(r"<style.*?</style>", "", svg, count=1)
-    svg = re.sub(r'<g id="(intervals|medians|step)"', r'<g class="\1"', svg)
+    svg = re.sub(r'<g id="(failures|intervals|medians|step)"', r'<g class="\1"', svg)
     return re.sub(r'<g id="[^"]*"', "<g", svg)

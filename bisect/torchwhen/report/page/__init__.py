@@ -1,0 +1,1 @@
+"""What the HTML page shows, worked out before its templates lay it out."""
