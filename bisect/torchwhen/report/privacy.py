@@ -39,23 +39,19 @@ def redacted(record: R, settings: Iterable[str] = ()) -> R:
     return result
 
 
-def _walk(value: Any, hide: Hide) -> Any:
-    """What holds nothing to hide is returned as it is, not copied."""
-    if isinstance(value, str):
-        return hide(value)
-    if isinstance(value, tuple):
-        return tuple(_walk(item, hide) for item in value)
-    if isinstance(value, dict):
-        return {hide(key): hide(item) for key, item in value.items()}
-    if not isinstance(value, Record):
+def _walk(value: Any, hide: Hide, field: str = "") -> Any:
+    """A record that holds nothing to hide is returned as it is, not copied."""
+    if not value or field in _OWN_FIELDS:
         return value
-    changed = {
-        name: new
-        for name, old in vars(value).items()
-        if old and name not in _OWN_FIELDS
-        if (new := _walk(old, without_credentials if name in _LINK_FIELDS else hide)) != old
-    }
-    return value.model_copy(update=changed) if changed else value
+    if isinstance(value, str):
+        return without_credentials(value) if field in _LINK_FIELDS else hide(value)
+    if isinstance(value, tuple | list):
+        return type(value)(_walk(item, hide) for item in value)
+    if isinstance(value, dict):
+        return {key: _walk(item, hide, key) for key, item in value.items()}
+    if isinstance(value, Record) and (fields := _walk(vars(value), hide)) != vars(value):
+        return value.model_copy(update=fields)
+    return value
 
 
 def _hider(settings: Iterable[str]) -> Hide:
