@@ -120,6 +120,15 @@ def test_no_container_outlives_the_tool(project, client, ending, moment):
     assert not containers_of(client, project)
 
 
+def test_a_container_that_is_killed_is_no_verdict_on_torch(project, client):
+    script = project.script("import time; time.sleep(300)")
+    with project.start("run", script, "--release=2.0.0", "--runner=docker") as tool:
+        wait_until(lambda: [c for c in containers_of(client, project) if c["State"] == "running"])
+        client.api.kill(containers_of(client, project)[0]["Id"])
+        answer = tool.communicate(timeout=60)[0]
+    assert "unavailable" in answer and "stopped from outside" in answer
+
+
 def test_a_missing_image_stops_the_command(project, monkeypatch):
     monkeypatch.setitem(engine.IMAGES, "cpu", "torchwhen-never-built")
     engine.image_for.cache_clear()

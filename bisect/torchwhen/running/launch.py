@@ -5,6 +5,7 @@ import os
 import select
 import subprocess
 import sys
+import tempfile
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -84,7 +85,7 @@ def launch(job: Job, stage: Stage, transcripts: Transcripts, turn: Turn | None) 
     (own / "order.json").write_text(json.dumps(order))
     with (
         _start(job, stage, own / "order.json", transcripts) as start,
-        (own / "ended.json").open("w+") as answer,
+        tempfile.TemporaryFile("w+", dir=own) as answer,  # nameless: `own` is the script's too
         turn.offered(own) if turn else nullcontext() as asking,
     ):
         # Leaving this block closes its input, which tells it to kill everything, and waits.

@@ -18,11 +18,11 @@ from docker.models.containers import Container
 from docker.utils.socket import STDOUT, frames_iter
 
 
-def relay(settings: dict[str, Any], line: bytes) -> bool:
-    """Whether the container answered. One that removes itself takes its exit status along."""
+def relay(settings: dict[str, Any], line: bytes) -> set[int]:
+    """The streams that it wrote to. A container that removes itself takes its exit status along."""
     # If this process is killed too, the container's input closes, and it ends and is removed.
     container = docker.from_env().containers.create(**settings, stdin_open=True, auto_remove=True)
-    answered = False
+    used = set()
     try:
         streams = dict.fromkeys(("stdin", "stdout", "stderr", "stream"), 1)
         attached: Any = container.attach_socket(params=streams)
@@ -30,11 +30,11 @@ def relay(settings: dict[str, Any], line: bytes) -> bool:
         threading.Thread(target=_remove_when_input_closes, args=[container], daemon=True).start()
         getattr(attached, "_sock", attached).sendall(line)  # the SDK's wrapper can only read
         for stream, data in frames_iter(attached, tty=False):  # type: ignore[no-untyped-call]
-            answered |= stream == STDOUT
+            used.add(stream)
             (sys.stdout if stream == STDOUT else sys.stderr).buffer.write(data)
     finally:
         _remove(container)
-    return answered
+    return used
 
 
 def _remove_when_input_closes(container: Container) -> None:
@@ -51,7 +51,7 @@ def _remove(container: Container) -> None:
 
 if __name__ == "__main__":
     try:
-        answered = relay(json.loads(sys.stdin.buffer.readline()), sys.stdin.buffer.readline())
+        used = relay(json.loads(sys.stdin.buffer.readline()), sys.stdin.buffer.readline())
     except (DockerException, OSError) as error:
         sys.exit("Docker says: " + " ".join(str(getattr(error, "explanation", error)).split()))
-    sys.exit(not answered)
+    sys.exit(STDOUT not in used if used else "its container was stopped from outside")
