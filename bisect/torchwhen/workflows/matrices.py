@@ -1,18 +1,19 @@
 """`matrix`: cases by releases by devices, with each change bisected."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 from packaging.version import Version
 
 from torchwhen.cases.case import Case
 from torchwhen.errors import BadInput
 from torchwhen.releases.release import Release, parse_release
-from torchwhen.results import Device, Finding, Matrix, Metric, Shard, latest_date, now
+from torchwhen.results import Device, Finding, Matrix, Metric, Shard, ShardRow, latest_date, now
 from torchwhen.running import host
-from torchwhen.running.executor import obstacle
 from torchwhen.search.rows import run_open_ends, search_row
 from torchwhen.text import plural, suggestion
+from torchwhen.workflows.cluster.lab import ClusterLab, on_cluster
 from torchwhen.workflows.findings import make_finding
 from torchwhen.workflows.lab import Lab
 from torchwhen.workflows.measuring import Measuring
@@ -23,12 +24,19 @@ from torchwhen.workflows.shards import Part, fingerprints, parse_shard, record_r
 
 _KERNEL_METRICS: tuple[Metric, ...] = ("time", "memory")
 
+_Result = TypeVar("_Result")
+
 
 def run_matrix(lab: Lab, cases: Sequence[Case], spec: str | None, *, bisect: bool) -> Matrix:
     lab.options.require_a_measurable_threshold()
     part = None if lab.options.shard is None else parse_shard(lab.options.shard)
     baseline = read_baseline(lab.options.baseline, lab.progress)
-    return with_news(_run(lab, cases, spec, part, bisect=bisect), baseline)
+    if lab.options.scheduler is None:
+        return with_news(_run(lab, cases, spec, part, bisect=bisect), baseline)
+    with on_cluster(lab, lab.options.scheduler, cases) as cluster:
+        matrix = cluster.until_done(lambda: _run(cluster, cases, spec, part, bisect=bisect))
+    hosts = sorted({cell.setup.host for cell in matrix.cells if cell.setup})
+    return with_news(matrix.model_copy(update={"host": "; ".join(hosts) or matrix.host}), baseline)
 
 
 def _run(
@@ -62,11 +70,8 @@ def _run(
         alone = merge_shards([empty.model_copy(update={"shard": shard})])
         return alone.model_copy(update={"shard": shard})
     controls = _run_grid(lab, rows, versions)
-    findings = tuple(
-        finding
-        for row in rows
-        for finding in (*_outcomes(row, bisect=bisect), *_steps(row, bisect=bisect))
-    )
+    found = _each(lab, lambda r: [*_outcomes(r, bisect=bisect), *_steps(r, bisect=bisect)], rows)
+    findings = tuple(finding for of_a_row in found for finding in of_a_row)
     cells = tuple(cell for row in rows for each in (row, *controls[row]) for cell in each.cells())
     return empty.model_copy(
         update={"date": latest_date(cells), "findings": findings, "cells": cells}
@@ -91,16 +96,17 @@ def _run_shard(
         for row in whole_rows
     ]
     controls = _run_grid(lab, rows, grid)
-    records = []
-    for row, whole in zip(rows, whole_rows, strict=True):
+    wholes = dict(zip(rows, whole_rows, strict=True))
+
+    def search(row: Row) -> ShardRow:
         if grid and bisect:
             run_open_ends(row.history, older=own[0] > versions[0], newer=own[-1] < versions[-1])
             _outcomes(row, bisect=True)  # for its attempts, from which the merge concludes
         searched = [len(seen) for seen in row.history.attempts]
-        steps = tuple(_steps(row, bisect=bisect)) if grid else ()
-        records.append(
-            record_row(row, whole, _command(row, "outcome"), searched, steps, controls[row])
-        )
+        steps = tuple(_steps(row, bisect=bisect))
+        command = _command(row, "outcome")
+        return record_row(row, wholes[row], command, searched, steps, controls[row])
+
     return Shard(
         index=part.index,
         count=part.count,
@@ -108,7 +114,7 @@ def _run_shard(
         bisect=bisect,
         threshold=lab.options.threshold,
         notes=notes,
-        rows=tuple(records),
+        rows=tuple(_each(lab, search, rows)),
     )
 
 
@@ -154,9 +160,15 @@ def _controls(row: Row) -> list[Row]:
     return [Row(lab, job, row.releases) for job in jobs]
 
 
+def _each(lab: Lab, work: Callable[[Row], _Result], rows: Sequence[Row]) -> list[_Result]:
+    return lab.side_by_side(work, rows) if isinstance(lab, ClusterLab) else list(map(work, rows))
+
+
 def _run_grid(lab: Lab, rows: Sequence[Row], versions: Sequence[Version]) -> dict[Row, list[Row]]:
     """Returns each row's controls."""
     controls = {row: _controls(row) for row in rows}
+    if isinstance(lab, ClusterLab):
+        lab.run_first_attempts([(row.job, row.release(v)) for v in versions for row in rows])
     for done, version in enumerate(versions):
         _run_release(lab, controls, version, versions[done + 1 :])
     return controls
@@ -197,7 +209,8 @@ def _outcomes(row: Row, *, bisect: bool) -> list[Finding]:
 
 def _steps(row: Row, *, bisect: bool) -> Iterator[Finding]:
     job = row.job
-    if not (bisect and job.case.kernel) or obstacle(job):
+    ran = any(attempt.ran for seen in row.history.attempts for attempt in seen)
+    if not (bisect and job.case.kernel and ran):
         return
     for metric in (*_KERNEL_METRICS, "leak") if job.metric == "leak" else _KERNEL_METRICS:
         measuring = Measuring(row, metric, in_matrix=True)

@@ -1,0 +1,1 @@
+"""`--scheduler`: a matrix searched here, whose attempts are made on a Dask cluster."""
