@@ -6,10 +6,11 @@ import select
 import subprocess
 import sys
 import tempfile
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from torchwhen import interrupt
 from torchwhen.envs.environment import Environment
@@ -88,14 +89,7 @@ def launch(job: Job, stage: Stage, transcripts: Transcripts, turn: Turn | None) 
         tempfile.TemporaryFile("w+", dir=own) as answer,  # nameless: `own` is the script's too
         turn.offered(own) if turn else nullcontext() as asking,
     ):
-        # Leaving this block closes its input, which tells it to kill everything, and waits.
-        with subprocess.Popen(
-            start.command,
-            stdin=subprocess.PIPE,
-            stdout=answer,
-            stderr=subprocess.PIPE,
-            start_new_session=True,
-        ) as supervisor:
+        with _supervisor(start.command, answer) as supervisor:
             assert supervisor.stdin and supervisor.stderr
             supervisor.stdin.writelines(json.dumps(line).encode() + b"\n" for line in start.lines)
             supervisor.stdin.flush()
@@ -117,6 +111,19 @@ def _start(
     from torchwhen.running.docker import container
 
     return container.supervised(job, stage, order, transcripts or ())
+
+
+@contextmanager
+def _supervisor(command: list[str], answer: IO[str]) -> Iterator["subprocess.Popen[bytes]"]:
+    """Leaving the block closes its input, which tells it to kill everything, and waits."""
+    pipe = subprocess.PIPE
+    supervisor = subprocess.Popen(
+        command, stdin=pipe, stdout=answer, stderr=pipe, start_new_session=True
+    )
+    try:
+        yield supervisor
+    finally:
+        supervisor.communicate()  # after Ctrl-C, Popen's own block waits only a quarter second
 
 
 def _readable(*pipes: int | None) -> list[int]:
