@@ -27,6 +27,7 @@ def sample():
     texts = {"detail": "SIGSEGV", "stack": "line 7", "stdout": "said", "stderr": "warned"}
     again = "torchwhen run prelu --release 1.1.0"
     fixed = Change(kind="fixed", before="1.1.0", after="2.0.0", compare="https://x.org/c")
+    slower = Change(kind="slower", before="1.1.0", after="2.0.0")
     return matrix(
         cell("1.0.0"),
         cell("1.1.0", "crash", matching=2, attempts=5, setup=setup, command=again, **texts),
@@ -48,6 +49,7 @@ def sample():
         ],
         findings=[
             finding(changes=[fixed], command="torchwhen bisect prelu"),
+            finding(case="conv", metric="time", changes=[slower]),
             finding(case="norm", status="inconclusive"),
         ],
         support=[Support(device="cpu", supported="<2")],
@@ -165,7 +167,7 @@ def test_filters_judge_only_the_chosen_releases_and_can_be_reset(visit):
         "rows with something new": ["norm"],
         "unavailable": ["norm"],
         "not run": ["prelu", "norm"],
-        "rows that change": ["prelu", "norm"],
+        "rows that change": ["prelu", "norm", "conv"],
     }.items():
         page.locator("#show").select_option(label=choice)
         assert names(page) == found, choice
@@ -198,10 +200,14 @@ def test_a_cell_opens_its_own_evidence_and_copies_its_command(visit):
     dialog.get_by_role("button", name="Close").click()
     expect(square(page, 0, 3)).to_be_focused()
 
-    square(page, 0, 1, "cuda").click()
+    square(page, 2, 2).click()
+    expect(dialog).to_contain_text("Slower between 1.1.0 and 2.0.0")
+    press(page, "Escape")
+
+    square(page, 0, 1, "cuda").dblclick()
     expect(dialog.locator("pre")).to_have_text(["on the GPU"])
     page.mouse.click(2, 2)
-    expect(dialog).to_be_hidden()
+    expect(square(page, 0, 1, "cuda")).to_be_focused()
 
 
 def test_the_keyboard_reaches_and_opens_every_cell(visit):

@@ -115,6 +115,13 @@ def test_every_outcome_and_not_run_differ_without_colour():
     assert entries[-1]["aria-label"] == "not run"
 
 
+def test_a_step_in_time_or_memory_shows_on_the_release_that_brought_it():
+    findings = [changed(kind="faster"), changed(kind="grew"), changed(kind="shrank", after="1.2.0")]
+    shown = page(matrix(cell("1.0.0"), cell("1.1.0"), cell("1.2.0"), findings=findings))
+    assert texts(shown, "td") == texts(shown, ".legend .sign") == ["✓", "▲", "▼"]
+    assert shown("td")[1]["aria-label"] == "pass, faster, grew"
+
+
 def test_a_device_where_nothing_could_run_gives_its_reason_once():
     cells = [cell(f"1.{n}.0", "unavailable", detail="no GPU") for n in range(5)]
     assert matrix_html(matrix(*cells), {}).count("no GPU") == 1

@@ -24,6 +24,7 @@ from torchwhen.results import Change, Metric
 PAPER, INK, RULE = "#ffffff", "#1f2328", "#d1d9e0"
 # These show on white and on black. Markers and dashes tell the lines apart without colour.
 _COLOURS = ("#2f81d6", "#d9661f", "#1a9c74", "#b866b0", "#8c8c8c")
+_FAILURE = "#e5484d"
 _MARKERS = "osD^vPX"
 _DASHES = ("-", "--", "-.", ":")
 _STYLE = {
@@ -122,7 +123,7 @@ def _failures(axes: Axes, kernel: Kernel, releases: Sequence[str]) -> None:
     failing = {cell.release for row in kernel.rows for cell in row.cells if cell and failed(cell)}
     if xs := [x for x, release in enumerate(releases) if release in failing]:
         place = axes.get_xaxis_transform()
-        axes.plot(xs, [0.03] * len(xs), "x", color=INK, ms=4, transform=place, gid="failures")
+        axes.plot(xs, [0.03] * len(xs), "x", color=_FAILURE, ms=5, transform=place, gid="failures")
 
 
 def _steps(

@@ -38,6 +38,7 @@ function factsOf(cell) {
   const environment = at("environment", pair);
   return [
     element("dl", "", ...at("result", pair)),
+    ...(cell.matches(".up, .down") ? findingsOf(cell.parentElement) : []),
     ...at("command", command),
     ...at("output", block),
     ...(environment.length ? [element("h3", "", "Environment"), element("dl", "", ...environment)] : []),
@@ -54,6 +55,7 @@ function titleOf(cell) {
   const name = cell.parentElement.cells[0].textContent;
   if (!cell.cellIndex) return [name];
   const sign = element("span", `sign ${cell.className}`, cell.textContent);
+  sign.classList.remove("flaky", "new");
   sign.ariaHidden = "true";
   return [sign, ` ${name} on ${headerOf(cell).dataset.release}, ${cell.closest("table").dataset.device}`];
 }
@@ -83,6 +85,10 @@ function openEvidence(cell) {
 
 byId("close").addEventListener("click", () => dialog.close());
 // Only the backdrop is the dialog itself: its children cover the rest.
-dialog.addEventListener("mousedown", (event) => event.target === dialog && dialog.close());
+dialog.addEventListener("mousedown", (event) => {
+  if (event.target !== dialog) return;
+  event.preventDefault(); // the focus goes back to the cell
+  if (event.detail < 2) dialog.close(); // not on the second half of a double click
+});
 // The browser hands the focus back to the cell that opened it, which may no longer be the one shown.
 dialog.addEventListener("close", () => opened.hasAttribute("tabindex") || focusCell(opened));

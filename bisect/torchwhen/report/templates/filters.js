@@ -1,11 +1,11 @@
 // Search, the choice of rows and the range of releases, for all grids at once.
 
-const FAILURES = new Set(["crash", "wrong", "error", "timeout", "oom"]);
+const FAILURES = new Set(byId("filters")?.dataset.failures.split(" "));
 const judged = (states) => states.filter((state) => state === "pass" || FAILURES.has(state));
 // Each gets the classes of a row's cells in the range. Any other choice names a class.
 const CHOICES = {
   failing: (states) => states.some((state) => FAILURES.has(state)),
-  changing: (states) => new Set(judged(states)).size > 1,
+  changing: (states) => new Set(judged(states)).size > 1 || states.includes("up") || states.includes("down"),
   latest: (states) => FAILURES.has(judged(states).at(-1)),
 };
 const hiddenColumns = new CSSStyleSheet();
