@@ -4,7 +4,8 @@
 
 The data is made up: pytest node ids on 56 releases, of which one row in twenty fails somewhere.
 Every cell has a command of its own. "Usable" runs from the start of navigation, in a new tab,
-until the grid has been scrolled to, a cell clicked, and its evidence painted.
+until the grid has been scrolled to, a cell clicked, and its evidence painted. On a busy machine,
+read the CPU time beside it, which adds up all of the browser's processes.
 """
 
 import argparse
@@ -15,6 +16,7 @@ import time
 from pathlib import Path
 from statistics import median
 
+import psutil
 from playwright.sync_api import Browser
 
 import chromium
@@ -74,8 +76,12 @@ def _finding(name: str, sides: list[str]) -> Finding:
     return Finding(**common, status="found", summary="It fails.", changes=[change])
 
 
+def browsers_cpu() -> float:
+    return sum(sum(child.cpu_times()[:4]) for child in psutil.Process().children(recursive=True))
+
+
 def visit(browser: Browser, path: Path) -> list[float]:
-    """Seconds until it is usable; then for a search, a filter, and a jump to the last cell."""
+    """Seconds until it is usable, and their CPU time; then for a search, a filter and a jump."""
     with browser.new_context(viewport={"width": 1440, "height": 900}) as context:
         page = context.new_page()
 
@@ -104,13 +110,15 @@ def visit(browser: Browser, path: Path) -> list[float]:
                 [field, value],
             )
 
+        before = browsers_cpu()
         usable = timed(lambda: page.goto(path.as_uri()), click_a_cell)
+        cpu = browsers_cpu() - before
         assert "torchwhen run" in page.evaluate("document.querySelector('dialog[open]').innerText")
         page.keyboard.press("Escape")
         jump = timed(lambda: page.keyboard.press("Control+End"))
         search = timed(lambda: enter("search", "layers_1"))
         enter("search", "")
-        return [usable, search, timed(lambda: enter("show", "failing")), jump]
+        return [usable, cpu, search, timed(lambda: enter("show", "failing")), jump]
 
 
 def main() -> None:
@@ -118,8 +126,8 @@ def main() -> None:
     parser.add_argument("--rows", type=int, nargs="+", default=[250, 1000, 4000])
     parser.add_argument("--loads", type=int, default=5)
     options = parser.parse_args()
-    print("| Rows | Write, CPU | Size | Usable | Search | Filter | Last cell | Load average |")
-    print("|---" * 8 + "|")
+    print("| Rows | Write, CPU | Size | Usable | Its CPU | Search | Filter | Jump | Load |")
+    print("|---" * 9 + "|")
     with tempfile.TemporaryDirectory() as folder, chromium.launch() as browser:
         for rows in options.rows:
             matrix, path = made_up(rows), Path(folder, "matrix.html")
