@@ -84,6 +84,7 @@ def visit(browser: Browser, path: Path) -> list[float]:
     """Seconds until it is usable, and their CPU time; then for a search, a filter and a jump."""
     with browser.new_context(viewport={"width": 1440, "height": 900}) as context:
         page = context.new_page()
+        page.wait_for_timeout(3000)  # a new window is busy with its own start-up for a while
 
         def timed(*steps) -> float:
             start = time.perf_counter()
