@@ -48,7 +48,7 @@ runs:
         PYTHON: ${{ inputs.python }}
       run: |
         "$PYTHON" -m venv "$RUNNER_TEMP/torchwhen-venv"
-        "$RUNNER_TEMP/torchwhen-venv/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
+        "$RUNNER_TEMP/torchwhen-venv/bin/pip" install --quiet --no-compile "$GITHUB_ACTION_PATH"
 
     - name: Name the artifact and the caches
       id: names

@@ -17,6 +17,7 @@ RESULTS = matrix(
     cell("1.1.0"),
     cell("1.1.0", "unavailable", device="cuda"),
     devices=["cpu", "cuda"],
+    releases=["1.0.0", "1.1.0", "1.2.0"],
     findings=[finding(summary="It took 3 µs.", changes=[FIXED]), finding(device="cuda")],
     support=[Support(device="cpu", supported=">=1.1", declared="")],
 )
@@ -40,7 +41,7 @@ def test_the_block_has_the_findings_what_ran_and_the_support(readme):
         "prelu on cpu",
         "It took 3 µs. Fixed between 1.0.0 and 1.1.0.",
     ]
-    assert "on 2 releases: torch 1.0.0 to 1.1.0. Nothing ran on cuda." in shown.text
+    assert "on 2 releases: torch 1.0.0 to 1.1.0. Not run: 1.2.0. Nothing ran on cuda." in shown.text
     assert "Supported on cpu: torch>=1.1." in shown.text
     assert "old" not in shown.text
 

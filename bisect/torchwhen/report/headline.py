@@ -47,6 +47,8 @@ def _blocks(matrix: Matrix) -> Iterator[str]:
         span = " to ".join(dict.fromkeys([releases[0], releases[-1]]))
         count = plural(len(releases), "release")
         sentences.append(f"Measured by torchwhen on {matrix.date[:10]}, on {count}: torch {span}.")
+    if missing := set(matrix.releases) - {cell.release for cell in matrix.cells}:
+        sentences.append(f"Not run: {words.ranges(list(missing), layout.columns(matrix))}.")
     sentences += [f"Nothing ran on {device}." for device in matrix.devices if device not in devices]
     yield inline(" ".join(sentences))
     yield from support_markdown(matrix.support)
@@ -59,5 +61,7 @@ def _row(finding: Finding, address: str | None) -> list[str]:
         + " Another cause is not ruled out." * bool(change.rivals)
         for change in finding.changes
     )
-    result = [inline(words.summary(finding)), *(f"**{inline(text)}**" for text in changes)]
+    result = [f"**{inline(text)}**" for text in changes]
+    if finding.metric == "outcome" or finding.status != "found":  # a step's would only count them
+        result.insert(0, inline(words.summary(finding)))
     return [link(name, address) if address else inline(name), " ".join(result)]
