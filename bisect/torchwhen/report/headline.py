@@ -6,7 +6,6 @@ from torchwhen.report import grid as layout
 from torchwhen.report import words
 from torchwhen.report.comment import support_markdown
 from torchwhen.report.escape import inline, is_web_address, link, table
-from torchwhen.report.tables import FAILURES
 from torchwhen.results import Finding, Matrix
 from torchwhen.text import plural
 
@@ -20,7 +19,9 @@ def headline_markdown(matrix: Matrix) -> str:
 def worst_first(matrix: Matrix) -> list[Finding]:
     """Findings with changes, then those of rows that do not pass, then the rest."""
     troubled = {
-        (cell.case, cell.variant, cell.device) for cell in matrix.cells if cell.outcome in FAILURES
+        (cell.case, cell.variant, cell.device)
+        for cell in matrix.cells
+        if cell.outcome in layout.FAILURES
     }
     return sorted(
         matrix.findings,

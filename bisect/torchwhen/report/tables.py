@@ -11,7 +11,6 @@ from torchwhen.report.escape import inline, table
 from torchwhen.report.fitting import fitted
 from torchwhen.report.grid import Grid
 
-FAILURES = frozenset({"crash", "wrong", "error", "timeout", "oom"})
 # GitHub scrolls a wider table sideways, and the names of its rows go out of sight.
 MOST_COLUMNS = 10
 # In a longer table, rows with equal results share a line.
@@ -110,7 +109,7 @@ def _ranges(
 
 
 def _is_failure(state: str) -> bool:
-    return state.partition(" ")[0] in FAILURES  # it may go on: "crash 2 of 5"
+    return state.partition(" ")[0] in layout.FAILURES  # it may go on: "crash 2 of 5"
 
 
 def _mark(state: str) -> str:
