@@ -93,7 +93,9 @@ def test_a_scheduled_job_starts_without_a_baseline_and_fails_once_on_a_break(pro
     assert [item.kind for item in load(project.folder / "out").news] == ["release", "break"]
     done = project.command("report", "out", "--baseline", "out", "--fail-on", "new")
     assert done.returncode == 0 and "Nothing is new" in done.stdout
-    assert project.command("report", "out", "--fail-on", "any").returncode == 5
+    readme = project.write("README.md", "<!-- torchwhen:start -->\n<!-- torchwhen:end -->\n")
+    assert project.command("report", "out", "--fail-on", "any", "--readme", readme).returncode == 5
+    assert "2.0.0" in (project.folder / readme).read_text()
 
 
 @pytest.mark.parametrize(

@@ -112,8 +112,8 @@ class Row:
 
 def trade_name(job: Job, release: Release) -> str:
     """Names a release on the Python and packages that a job asks for."""
-    needs = job.needs
-    return f"{release} {digest(needs.oldest_python, needs.newest_python, needs.preferred)}"
+    traded = replace(job.needs, requirements=(), portable=False)  # these are the whole row's
+    return f"{release} {digest(traded)}"
 
 
 def abridged(attempt: Attempt) -> Attempt:
