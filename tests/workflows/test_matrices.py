@@ -39,6 +39,9 @@ def test_the_default_matrix_runs_minors_and_reported_releases_then_bisects(proje
         "matrix.md",
         "matrix.html",
         "matrix.json",
+        "matrix.schema.json",
+        "matrix.csv",
+        "badge.svg",
     }
 
 

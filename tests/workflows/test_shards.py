@@ -111,6 +111,13 @@ def test_a_change_within_a_missing_shard_is_reported_as_inexact():
     assert "somewhere between 1.1.0 (pass) and 1.4.0 (crash)" in gap.summary
 
 
+def test_a_failure_just_before_a_missing_shard_is_shown():
+    first, _, third = shards("..cc.", 3, spec="1.0,1.3,1.4")
+    merged = merge([first, third])
+    assert changes(merged) == [("introduced", "1.1.0", "1.2.0")]
+    assert "1.3.0" not in {cell.release for cell in merged.cells}
+
+
 def test_a_failure_that_only_the_neighbouring_shard_saw_is_kept():
     merged = merge([scripted("..w.", shard="1/2"), scripted("....", shard="2/2")])
     cell = merged.cells[2]

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
-from itertools import groupby, pairwise
+from itertools import chain, groupby, pairwise, takewhile
 from pathlib import Path
 from typing import Any, cast
 
@@ -46,9 +46,12 @@ def replay_row(
         return [], []
     recorded = _Recorded(records, {name: owned[name] for name in present})
     runs = groupby(first.releases, present.__contains__)
-    spans = [set(names) for is_present, names in runs if is_present]
-    parts = [_ReplayedRow(recorded, span, owners) for span in spans]
-    row = parts[0] if len(parts) == 1 else _ReplayedRow(recorded, present, owners)
+    spans = [list(names) for is_present, names in runs if is_present]
+    # No search reaches what a shard ran on its way to a missing one, yet a failure may be there.
+    beyond = (takewhile(lambda name: name not in owners, reversed(span)) for span in spans)
+    asked = {*owners, *chain.from_iterable(beyond)}
+    parts = [_ReplayedRow(recorded, span, asked) for span in spans]
+    row = parts[0] if len(parts) == 1 else _ReplayedRow(recorded, present, asked)
     answers = _across_gaps(row, parts) if bisect and len(parts) > 1 else row.search(bisect=bisect)
     findings = [make_finding(row, each, "outcome", first.bisect_command) for each in answers]
     for name, seen in zip(first.releases, row.history.attempts, strict=True):
