@@ -9,6 +9,9 @@ sources:
   pytorch: https://download.pytorch.org/whl
   pypi: auto  # the index that uv or pip is set to
 
+# Asked which commit of main a nightly was built from.
+upstream_api: https://api.github.com/repos/pytorch/pytorch
+
 # PyPI has dropped these. Listing them lets a table say why they did not run.
 always_listed: [0.3.1, 0.4.0, 0.4.1]
 

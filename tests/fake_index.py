@@ -7,16 +7,18 @@ import re
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib.metadata import distribution
 
 RELEASES = ["1.0.0", "1.1.0", "1.2.0", "1.2.1", "1.3.0", "1.4.0", "1.5.0", "1.5.1", "2.0.0"]
 
 # Enough for the health check. Scripts branch on V.
 TORCH = """
 import ctypes
+import re
 from . import cuda
 
 __version__ = "{version}"
-V = tuple(map(int, __version__.split(".")))
+V = tuple(map(int, re.findall(r"\\d+", __version__)[:3]))
 
 
 class _Anything:
@@ -61,10 +63,11 @@ def _lazy_init():
 """
 
 
-def wheel(name, version, files, *, wrong_hash_for=None):
+def wheel(name, version, files, *, wrong_hash_for=None, requires=()):
     info = f"{name}-{version}.dist-info"
     files = files | {
-        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
+        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        + "".join(f"Requires-Dist: {each}\n" for each in requires),
         f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
     }
     buffer, record = io.BytesIO(), [f"{info}/RECORD,,"]
@@ -89,7 +92,7 @@ def torch_wheel(version, *, says=None, gpu_code=b"GPU", **options):
 
 
 class FakeIndex:
-    def __init__(self, releases=RELEASES):
+    def __init__(self, releases=RELEASES, handler=None):
         self.files = {}
         self.ranges = True
         self.failures_left = 0
@@ -98,7 +101,7 @@ class FakeIndex:
             self.add("torch", version, torch_wheel(version))
         for version in ("1.0", "2.0"):
             self.add("helper", version, wheel("helper", version, {"helper.py": f"V = {version}"}))
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), handler or Handler)
         self._server.index = self
         self.address = f"http://127.0.0.1:{self._server.server_port}/simple"
         threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
@@ -106,12 +109,20 @@ class FakeIndex:
     def add(self, name, version, data):
         self.files[f"{name}-{version}-py3-none-any.whl"] = data
 
+    def add_installed(self, *names):
+        """Serve packages of the environment that the tests run in."""
+        for found in map(distribution, names):
+            own = (f for f in found.files if f.suffix != ".pyc" and f.parts[0] != "..")
+            files = {str(f): f.read_binary() for f in own if f.name not in ("RECORD", "INSTALLER")}
+            data = wheel(found.name.lower(), found.version, files, requires=found.requires or ())
+            self.add(found.name.lower(), found.version, data)
+
     def close(self):
         self._server.shutdown()
         self._server.server_close()
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         index, name = self.server.index, self.path.strip("/").split("/")[-1]
         if self.path.startswith("/simple/"):
@@ -120,23 +131,25 @@ class _Handler(BaseHTTPRequestHandler):
                 for file, data in index.files.items()
                 if file.startswith(f"{name}-")
             ]
-            return self._send(200 if links else 404, "".join(links).encode(), "text/html")
+            return self.send(200 if links else 404, "".join(links).encode(), "text/html")
         if name not in index.files:
-            return self._send(404, b"")
+            return self.send(404, b"")
         if index.failures_left:
             index.failures_left -= 1
-            return self._send(503, b"", **{"Retry-After": "0"})
-        data = index.files[name]
+            return self.send(503, b"", **{"Retry-After": "0"})
+        return self.send_file(index.files[name])
+
+    def send_file(self, data):
         wanted = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))
-        if not (wanted and index.ranges):
-            return self._send(200, data)
+        if not (wanted and self.server.index.ranges):
+            return self.send(200, data)
         start, end = int(wanted[1]), min(int(wanted[2] or len(data)), len(data) - 1)
         sent = {"Content-Range": f"bytes {start}-{end}/{len(data)}"}
-        return self._send(206, data[start : end + 1], **sent)
+        return self.send(206, data[start : end + 1], **sent)
 
     do_HEAD = do_GET
 
-    def _send(self, status, body, kind="application/octet-stream", **headers):
+    def send(self, status, body, kind="application/octet-stream", **headers):
         self.send_response(status)
         for name, value in {"Content-Type": kind, "Content-Length": len(body), **headers}.items():
             self.send_header(name, value)

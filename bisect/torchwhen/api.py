@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from torchwhen import results
-from torchwhen.cases.lookup import find_case, find_cases
+from torchwhen.cases.lookup import default_cases
 from torchwhen.errors import BadInput
 from torchwhen.progress import Progress
 from torchwhen.report.terminal import matrix_text, verdict_text
 from torchwhen.workflows.lab import open_lab
-from torchwhen.workflows.options import read_options
+from torchwhen.workflows.request import Command, read_one_case, read_request
 
 Named = str | os.PathLike[str]
 
@@ -26,46 +26,52 @@ class Matrix(results.Matrix):
 
 
 def bisect(
-    case: Named,
+    case: Named | None = None,
     *,
-    good: str | None = None,
-    bad: str | None = None,
+    command: Command = None,
+    good: Named | None = None,
+    bad: Named | None = None,
     progress: Progress | None = None,
     **options: object,
 ) -> Verdict:
-    """Find the releases at which a case, given by name or as a file, changes.
+    """Find the releases at which a case, a file or a command changes.
 
     The options are the command's, without dashes; `--with` is `requirements`.
     """
     from torchwhen.workflows.bisecting import bisect_case
 
-    chosen, found = read_options(options), find_case(os.fspath(case))
+    found, chosen = read_one_case(None if case is None else os.fspath(case), command, options)
+    if chosen.shard or chosen.baseline or chosen.scheduler:
+        raise BadInput("Only `matrix` takes a shard, a baseline or a scheduler.")
     with open_lab(chosen, progress or Progress()) as lab:
-        return Verdict(**dict(bisect_case(lab, found, _text(good), _text(bad))))
+        return Verdict(**dict(lab.redacted(bisect_case(lab, found, _text(good), _text(bad)))))
 
 
 def matrix(
     cases: Named | Sequence[Named] = (),
     *,
+    command: Command = None,
     releases: str | Sequence[str] | None = None,
     out: Named | None = None,
     bisect: bool = True,
     progress: Progress | None = None,
     **options: object,
 ) -> Matrix:
-    """Run cases, files and folders across releases. With `out`, write the reports there."""
+    """Run cases, files, folders or a command across releases. With `out`, write reports there."""
     from torchwhen.report.publish import publish
     from torchwhen.workflows.matrices import run_matrix
 
     names = [cases] if isinstance(cases, str | os.PathLike) else cases
-    chosen, found = read_options(options), find_cases([os.fspath(name) for name in names])
-    if chosen.metric or chosen.match:
+    listed = isinstance(releases, list | tuple)
+    spec = ",".join(str(_text(each)) for each in releases or ()) if listed else _text(releases)
+    request = read_request([os.fspath(name) for name in names], command, spec, options)
+    if request.options.metric or request.options.match:
         raise BadInput("Only `bisect` takes a metric or a pattern to match.")
-    spec = ",".join(releases) if isinstance(releases, list | tuple) else _text(releases)
     if out is not None:
         _require_writable(Path(out))
-    with open_lab(chosen, progress or Progress()) as lab:
-        result = run_matrix(lab, found, spec, bisect=bisect)
+    with request.lab(progress or Progress()) as lab:
+        result = run_matrix(lab, request.cases or default_cases(), request.releases, bisect=bisect)
+        result = lab.redacted(result)
     if out is not None:
         publish(result, Path(out))
     return Matrix(**dict(result))
@@ -83,4 +89,6 @@ def _require_writable(folder: Path) -> None:
 def _text(release: object) -> str | None:
     if release is None or isinstance(release, str):
         return release
+    if isinstance(release, os.PathLike):
+        return str(Path(release).absolute())
     raise BadInput(f"Give the release {release} as a string: as a number, 1.10 is 1.1.")

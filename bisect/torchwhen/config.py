@@ -74,6 +74,7 @@ class Config(Strict):
     releases: Annotated[str, BeforeValidator(_spec)]
     devices: Annotated[tuple[Annotated[Device, _Keyword], ...], _Listed, Field(min_length=1)]
     sources: Annotated[dict[Literal["pytorch", "pypi"], _Address], Field(min_length=1)]
+    upstream_api: Annotated[str, _matching(r"https?://\S+", "an http(s) address")]
     always_listed: Annotated[tuple[_Release, ...], _Listed]
     pythons: Annotated[tuple[_Python, ...], _Listed]
     requirements: Annotated[tuple[ReleaseRequirement, ...], _Listed]

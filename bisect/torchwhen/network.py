@@ -47,6 +47,11 @@ def waited_to_retry(error: httpx.HTTPError, failures: int) -> bool:
     return True
 
 
+def means_absent(error: httpx.HTTPError) -> bool:
+    """PyTorch's index answers 403 for what it does not have."""
+    return isinstance(error, httpx.HTTPStatusError) and error.response.status_code in (403, 404)
+
+
 def explain(error: Exception) -> str:
     """Why a request failed, without its address: this text ends up in published tables."""
     if isinstance(error, httpx.HTTPStatusError):

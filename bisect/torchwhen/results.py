@@ -12,6 +12,7 @@ SCHEMA_VERSION = 1
 
 Device = Literal["cpu", "cuda"]
 Outcome = Literal["pass", "crash", "wrong", "error", "timeout", "oom", "unsupported", "unavailable"]
+FAILURES = ("crash", "wrong", "error", "timeout", "oom")
 Metric = Literal["outcome", "output", "time", "memory", "leak"]
 Status = Literal["found", "no-change", "inconclusive"]
 ChangeKind = Literal[
@@ -48,6 +49,7 @@ class Setup(Record):
     commit: str | None = None
     python: str
     dependencies: dict[str, str]
+    declared_torch: str | None = None  # what the project asks for, which is overridden
     runner: str = "local"
     host: str  # the hardware, never the host's name
 
@@ -185,6 +187,7 @@ class ShardRow(Record):
     device: Device
     releases: tuple[str, ...]  # the whole matrix's, with those between them
     newest: str  # the newest release that exists
+    is_command: bool = False
     bisect_command: str
     run_commands: dict[str, str]
     attempts: dict[str, tuple[dict[str, Any], ...]]

@@ -17,8 +17,7 @@ def checked_requirement(text: str) -> str:
     except ValueError:
         raise ValueError(f"{text!r} is not a requirement, such as numpy<2") from None
     if address and address.startswith(("file:", "/", ".")):
-        # An edit to it would not make stored results stale.
-        raise ValueError(f"{text!r} is a local path; only packages from an index can be added")
+        raise ValueError(f"{text!r} is a local path; give it as `--with ./its/folder`")
     return text
 
 

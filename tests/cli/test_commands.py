@@ -20,7 +20,7 @@ ENDS = ("--good", "v1.4", "--bad", "1.5.1+cpu")
         (["bisect", "bug.py", "--good", "1.2", "--bad", "1.2.0"], "the same release"),
         (["bisect", "bug.py", "--match", "("], "--match: '(' is not a regular expression"),
         (["bisect", "bug.py", "--timeout", "soon"], "--timeout"),
-        (["bisect", "bug.py", "--with", "./here"], "--with: './here' is not a requirement"),
+        (["bisect", "bug.py", "--with", "./here"], "--with ./here: it is no wheel"),
         (["bisect", "bug.py", "--env", "NOT_SET_HERE"], "NOT_SET_HERE is not set"),
         (["bisect", "prelu", "--variant", "minimla"], "Did you mean minimal?"),
         (["bisect", "-"], "standard input"),

@@ -1,6 +1,5 @@
 import json
 from dataclasses import replace
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -11,10 +10,12 @@ import torchwhen
 from torchwhen.cases.case import make_case
 from torchwhen.config import load_config
 from torchwhen.envs.pythons import Interpreter
+from torchwhen.envs.recipe import Recipe
 from torchwhen.errors import BadInput
 from torchwhen.progress import Progress
 from torchwhen.releases.catalog import Catalog
-from torchwhen.releases.release import Release
+from torchwhen.releases.commits import Commits
+from torchwhen.releases.release import Build, Release
 from torchwhen.report.publish import load
 from torchwhen.results import Matrix, Setup
 from torchwhen.running.attempt import Attempt
@@ -39,7 +40,7 @@ class ScriptedLab:
     def __init__(self, row, **options):
         self.options = read_options({"device": "cpu", **options})
         self.config, self.progress, self.executor = CONFIG, Progress(), self
-        self.row = row
+        self.row, self.commits = row, Commits("", None, offline=True)
 
     def catalog(self, device):
         return Catalog(tuple(Release(Version(f"1.{n}.0"), ()) for n in range(len(self.row))), ())
@@ -50,7 +51,7 @@ class ScriptedLab:
         return replace(ATTEMPTS[letter], setup=SETUP, date="2025-01-01")
 
     def recipe(self, job, release):
-        return SimpleNamespace(interpreter=Interpreter(None, SETUP.python), dependencies={})
+        return Recipe(Build("pypi", SETUP.wheel, "", None), Interpreter(None, SETUP.python), ())
 
     def needs_running(self, job, release):
         return False

@@ -1,20 +1,21 @@
-"""A script, and how to run it."""
+"""A script or a command, and how to run it."""
 
 import ast
 import functools
+import shlex
+import textwrap
 import warnings
 from dataclasses import dataclass, replace
 from pathlib import Path
-
-from packaging.specifiers import SpecifierSet
 
 from torchwhen.cases import syntax
 from torchwhen.cases.metadata import Metadata, Settings, Variant, read_metadata
 from torchwhen.cases.pasted import gpu, make_script
 from torchwhen.errors import BadInput
-from torchwhen.releases.release import Python
+from torchwhen.project import Snapshot, take_snapshot
+from torchwhen.releases.release import OLDEST_PYTHON, Python, allowed_minors
 from torchwhen.results import CaseInfo, Device, Metric
-from torchwhen.text import suggestion
+from torchwhen.text import suggestion, without_credentials
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,17 @@ class Case:
     edits: tuple[str, ...] = ()
     named_release: str | None = None
     variant: str | None = None
+    command: tuple[str, ...] = ()  # run in `project`, in place of a script
+    project: Snapshot | None = None
+
+    @property
+    def pytest_at(self) -> int | None:
+        """Where in the command pytest's own arguments start, if it runs pytest."""
+        words = self.command
+        for at, word in enumerate(words):
+            if word in ("pytest", "py.test") and (at == 0 or words[at - 1] == "-m"):
+                return at + 1
+        return None
 
     @property
     def settings(self) -> Settings:
@@ -95,9 +107,18 @@ def make_case(text: str, name: str, typed: str, folder: Path | None) -> Case:
     metadata = read_metadata(source, shown)
     with warnings.catch_warnings(action="ignore"):
         oldest = syntax.oldest_python(source, ast.parse(source))
-    allowed = SpecifierSet(metadata.requires_python)
-    minors = [m for m in range(oldest[1], 100) if f"3.{m}.0" in allowed or f"3.{m}.99" in allowed]
+    allowed = metadata.requires_python
+    minors = allowed_minors(allowed, oldest)
     if not minors:
         raise BadInput(f"{shown}: no Python that can run it fits requires-python {allowed}.")
     pythons = (3, minors[0]), (3, minors[-1])
     return Case(name, typed, source, folder, metadata, pythons, script.edits, script.named_release)
+
+
+def make_command_case(words: tuple[str, ...], folder: Path) -> Case:
+    if not words or not words[0] or any("\0" in word for word in words):
+        raise BadInput("Give a command after --, such as `-- pytest`.")
+    typed = without_credentials(shlex.join(words)).replace(f"{folder}/", "")
+    name = textwrap.shorten(typed, 60, placeholder=" ...")
+    pythons, project = (OLDEST_PYTHON, (3, 99)), take_snapshot(folder)
+    return Case(name, typed, "", folder, Metadata(), pythons, command=words, project=project)

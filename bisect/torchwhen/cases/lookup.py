@@ -1,6 +1,5 @@
 """From what the user typed to cases."""
 
-import os
 import sys
 from collections import Counter
 from collections.abc import Sequence
@@ -10,6 +9,7 @@ from pathlib import Path
 from torchwhen import shipped
 from torchwhen.cases.case import Case, make_case
 from torchwhen.errors import BadInput
+from torchwhen.files import relative_name, typed_path
 from torchwhen.text import read_file, read_stream, suggestion
 
 
@@ -41,7 +41,7 @@ def find_case(typed: str) -> Case:
 
 
 def find_cases(typed: Sequence[str]) -> list[Case]:
-    """Names, files and folders; with none, the default cases."""
+    """Names, files and folders."""
     cases: dict[tuple[Path | None, str, str], Case] = {}
     for word in typed:
         folder = typed_path(word)
@@ -52,24 +52,9 @@ def find_cases(typed: Sequence[str]) -> list[Case]:
             cases.setdefault((case.folder, case.name, case.source), case)
     names = Counter(case.name for case in cases.values())
     # Rows are told apart by name.
-    unique = [
+    return [
         replace(c, name=relative_name(c.typed)) if names[c.name] > 1 else c for c in cases.values()
     ]
-    return unique or default_cases()
-
-
-def relative_name(typed: str) -> str:
-    """A path that is fit to publish: from the current folder or from `~` where it can be."""
-    path = Path(typed)
-    if not path.is_absolute():
-        return typed
-    if path.is_relative_to(Path.cwd()):
-        return str(path.relative_to(Path.cwd()))
-    return f"~/{path.relative_to(Path.home())}" if path.is_relative_to(Path.home()) else typed
-
-
-def typed_path(typed: str) -> Path:
-    return Path(os.path.expanduser(typed))  # noqa: PTH111 - pathlib's raises for an unknown user
 
 
 def _load(path: Path, typed: str) -> Case:

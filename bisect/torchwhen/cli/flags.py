@@ -5,7 +5,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Context, Option
+from typer.core import TyperCommand
 
 
 def _flag(name: str, value: str, text: str) -> Any:
@@ -14,13 +15,13 @@ def _flag(name: str, value: str, text: str) -> Any:
 
 Config = Annotated[Path | None, _flag("--config", "FILE", "Settings in place of ./matrix.yaml.")]
 Device = Annotated[list[str] | None, _flag("--device", "cpu|cuda", "A matrix takes several.")]
-Cuda = Annotated[str | None, _flag("--cuda", "cu118", "The CUDA build on PyTorch's own index.")]
+Cuda = Annotated[str | None, _flag("--cuda", "cu118", "The CUDA build, if not the best fit.")]
 Variant = Annotated[str | None, _flag("--variant", "NAME", "A case's variant; all, in a matrix.")]
 Build = Annotated[str | None, _flag("--build", "slim|whole", "Slim leaves out the GPU code.")]
 Source = Annotated[str | None, _flag("--source", "pytorch|pypi", "Take wheels from this alone.")]
 Runner = Annotated[str | None, _flag("--runner", "local|docker", "Docker isolates the script.")]
 With = Annotated[
-    list[str] | None, _flag("--with", "REQUIREMENT", "A package that the script needs.")
+    list[str] | None, _flag("--with", "REQUIREMENT", "A package to add, or a project: .[test]")
 ]
 Env = Annotated[list[str] | None, _flag("--env", "K[=V]", "Pass a variable to the script.")]
 Timeout = Annotated[str | None, _flag("--timeout", "S", "Seconds for one attempt.")]
@@ -61,9 +62,27 @@ _COMMON = {
 }
 
 
-def with_common_options(command: Callable[..., None]) -> Callable[..., None]:
+class TakesACommand(TyperCommand):
+    """Keeps what follows `--` apart from the arguments."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if "--" in args:
+            at = args.index("--")
+            args, ctx.meta["command"] = args[:at], args[at + 1 :]
+        return super().parse_args(ctx, args)
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return [*super().collect_usage_pieces(ctx), "[-- COMMAND]"]
+
+
+def command(context: Context) -> list[str] | None:
+    words: list[str] | None = context.meta.get("command")
+    return words
+
+
+def with_common_options(function: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the common options in place of the command's `**options`."""
-    *own, _ = inspect.signature(command).parameters.values()
+    *own, _ = inspect.signature(function).parameters.values()
     common = [
         inspect.Parameter(
             name,
@@ -73,6 +92,6 @@ def with_common_options(command: Callable[..., None]) -> Callable[..., None]:
         )
         for name, flag in _COMMON.items()
     ]
-    vars(command)["__signature__"] = inspect.Signature([*own, *common])
-    command.__annotations__ |= _COMMON
-    return command
+    vars(function)["__signature__"] = inspect.Signature([*own, *common])
+    function.__annotations__ |= _COMMON
+    return function

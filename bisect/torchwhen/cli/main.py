@@ -1,12 +1,13 @@
 """The `torchwhen` command."""
 
+import inspect
 import io
 import signal
 import sys
 
 import typer
 
-from torchwhen.cli import images, running, showing, tables
+from torchwhen.cli import flags, images, running, showing, tables
 from torchwhen.errors import BadInput, TorchwhenError, Unavailable
 from torchwhen.text import printable
 
@@ -29,7 +30,8 @@ for command in (
     showing.lock,
     images.images,
 ):
-    app.command()(command)
+    takes_a_command = "context" in inspect.signature(command).parameters
+    app.command(cls=flags.TakesACommand if takes_a_command else None)(command)
 
 _EXIT_STATUS: dict[type[Exception], int] = {BadInput: 2, Unavailable: running.INCONCLUSIVE}
 

@@ -12,12 +12,13 @@ from torchwhen.text import printable
 INCONCLUSIVE = 3
 _EXIT_STATUS = {"found": 0, "inconclusive": INCONCLUSIVE, "no-change": 4}
 
-Case = Annotated[str, typer.Argument(help="A case's name, a file, or - for standard input.")]
+Case = Annotated[str | None, typer.Argument(help="A case's name, a file, or - for standard input.")]
 
 
 @flags.with_common_options
 def bisect(
-    case: Case,
+    context: typer.Context,
+    case: Case = None,
     good: flags.Good = None,
     bad: flags.Bad = None,
     match: flags.Match = None,
@@ -34,7 +35,14 @@ def bisect(
 
     answer = output.answerer(as_json, as_markdown)
     verdict = api.bisect(
-        case, good=good, bad=bad, match=match, metric=metric, progress=output.progress(), **options
+        case,
+        command=flags.command(context),
+        good=good,
+        bad=bad,
+        match=match,
+        metric=metric,
+        progress=output.progress(),
+        **options,
     )
     answer(verdict)
     raise typer.Exit(_EXIT_STATUS[verdict.status])
@@ -42,8 +50,9 @@ def bisect(
 
 @flags.with_common_options
 def run(
-    case: Case,
+    context: typer.Context,
     release: flags.Release,
+    case: Case = None,
     as_json: flags.Json = False,
     as_markdown: flags.Markdown = False,
     **options: Any,
@@ -52,21 +61,21 @@ def run(
 
     Exit status: 0 if it ran, whatever the outcome; 3 if it could not.
     """
-    from torchwhen.cases.lookup import find_case
     from torchwhen.workflows.lab import open_lab
-    from torchwhen.workflows.options import read_options
+    from torchwhen.workflows.request import read_one_case
     from torchwhen.workflows.single import run_once
 
     def show(stdout: Path, stderr: Path) -> None:
         to_stdout = sys.stderr if as_json or as_markdown else sys.stdout
         for path, stream in ((stdout, to_stdout), (stderr, sys.stderr)):
             with path.open(encoding="utf-8", errors="replace") as transcript:
-                while text := transcript.read(1 << 20):
-                    stream.write(printable(text))
+                # In whole lines, so that a CI log's command is never split in two.
+                while text := transcript.read(1 << 20) + transcript.readline(1 << 20):
+                    stream.write(printable(text) + "\n" * (not text.endswith("\n")))
             stream.flush()
 
     answer = output.answerer(as_json, as_markdown)
-    chosen, found = read_options(options), find_case(case)
+    found, chosen = read_one_case(case, flags.command(context), options)
     with open_lab(chosen, output.progress()) as lab:
         cell = run_once(lab, found, release, show)
     if cell.outcome in ("crash", "timeout", "oom"):

@@ -37,6 +37,7 @@ Readme = Annotated[Path | None, _flag("--readme", "FILE", "Update the table in t
 
 @flags.with_common_options
 def matrix(
+    context: typer.Context,
     cases: Cases = None,
     releases: flags.Releases = None,
     out: flags.Out = None,
@@ -61,6 +62,7 @@ def matrix(
     out, progress = out or DEFAULT_OUT, output.progress()
     result = api.matrix(
         cases or (),
+        command=flags.command(context),
         releases=releases,
         out=out,
         bisect=not no_bisect,

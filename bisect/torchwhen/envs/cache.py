@@ -1,23 +1,23 @@
 """Layers on disk: built once under a lock, whole or absent, and capped in size."""
 
 import fcntl
-import hashlib
 import os
 import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from torchwhen.files import read_json, write_json
+from torchwhen.files import Survey, read_json, survey, write_json
 
 Facts = dict[str, Any]
 Builder = Callable[[Path], Facts]
 
 _MANIFEST = "layer.json"
+_SEALED_AT = 1_000_000_000  # the manifest's time, which shows whether a copy kept files' times
 
 
 @dataclass(frozen=True)
@@ -28,13 +28,14 @@ class Layer:
     disk_bytes: int
     seal: str
     facts: Facts
+    shape: str = ""
 
     @property
     def files(self) -> Path:
         return self.folder / "site-packages"
 
     def intact(self) -> bool:
-        return _survey(self.files)[0] == self.seal
+        return survey(self.files).seal == self.seal
 
 
 class LayerCache:
@@ -49,6 +50,7 @@ class LayerCache:
         """The layer, built if need be, and safe from eviction until the block ends."""
         with self._locked(f"{name}.use", fcntl.LOCK_SH):
             layer = self._load(name) or self._build(name, build, room_bytes)
+            layer = _resealed_if_copied(layer)
             os.utime(layer.folder, ns=(time.time_ns(),) * 2)  # the kernel's own clock is coarse
             yield layer
 
@@ -128,13 +130,11 @@ class LayerCache:
                 files = work / "layer" / "site-packages"
                 files.mkdir(parents=True)
                 facts = build(files)
-                seal, disk_bytes = _survey(files, count_bytecode=True)
-                manifest = {"disk_bytes": disk_bytes, "seal": seal, "facts": facts}
-                write_json(files.parent / _MANIFEST, manifest)
+                layer = _seal(files.parent, survey(files, count_bytecode=True), facts)
                 self._remove(folder)
                 files.parent.rename(folder)
             self._make_room(0)
-            return Layer(folder, disk_bytes, seal, facts)
+            return replace(layer, folder=folder)
 
     def _make_room(self, room_bytes: int) -> None:
         if (cap := self.cap_bytes()) is not None:
@@ -166,22 +166,18 @@ def _flocked(descriptor: int, mode: int) -> Iterator[None]:
         os.close(descriptor)
 
 
-def _survey(root: Path, *, count_bytecode: bool = False) -> tuple[str, int]:
-    """A seal that any edit breaks, and the size on disk. Python may add bytecode freely."""
-    seal, disk_bytes = hashlib.sha256(), 0
-    prefix, pending = len(str(root)), [str(root)]
-    try:
-        while pending:
-            for entry in sorted(os.scandir(pending.pop()), key=lambda entry: entry.name):
-                if entry.name == "__pycache__" and not count_bytecode:
-                    continue
-                stat = entry.stat(follow_symlinks=False)
-                disk_bytes += stat.st_blocks * 512
-                if entry.is_dir(follow_symlinks=False):
-                    pending.append(entry.path)
-                elif "/__pycache__/" not in entry.path[prefix:]:
-                    line = f"{entry.path[prefix:]} {stat.st_size} {int(stat.st_mtime)}\n"
-                    seal.update(os.fsencode(line))
-    except FileNotFoundError:
-        return "", disk_bytes
-    return seal.hexdigest(), disk_bytes
+def _seal(folder: Path, found: Survey, facts: Facts) -> Layer:
+    manifest: Facts = asdict(found) | {"facts": facts}
+    write_json(folder / _MANIFEST, manifest)
+    os.utime(folder / _MANIFEST, (_SEALED_AT, _SEALED_AT))
+    return Layer(folder, **manifest)
+
+
+def _resealed_if_copied(layer: Layer) -> Layer:
+    """`cp -r` gives every file a new time, which is no damage."""
+    with suppress(FileNotFoundError):
+        if layer.shape and (layer.folder / _MANIFEST).stat().st_mtime != _SEALED_AT:
+            found = survey(layer.files, count_bytecode=True)
+            if found.shape == layer.shape:
+                return _seal(layer.folder, found, layer.facts)
+    return layer

@@ -46,6 +46,9 @@ class RemoteFile:
                     raise httpx.ReadError("the reply ended early")
             except httpx.HTTPError as error:
                 failures += 1
+                refused = isinstance(error, httpx.HTTPStatusError) and error.response.status_code
+                if refused == httpx.codes.REQUESTED_RANGE_NOT_SATISFIABLE and failures > 1:
+                    raise NoRanges from None
                 _retry_or_give_up(error, failures)
 
 

@@ -3,15 +3,15 @@
 import errno
 import functools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from torchwhen import interrupt
-from torchwhen.envs import contents, health
+from torchwhen.envs import companions, contents, health
 from torchwhen.envs.cache import Builder, Facts, Layer, LayerCache
 from torchwhen.envs.recipe import Recipe
 from torchwhen.envs.resolve import Pin, torch_requirement
@@ -33,7 +33,8 @@ _ROOM_BYTES = {"slim": 1_400_000_000, "whole": 7_000_000_000}
 def driver_variables() -> dict[str, str]:
     """What a GPU run inherits, so that it finds the user's driver and choice of GPU."""
     names = ("CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH")
-    return {name: os.environ[name] for name in names if name in os.environ}
+    inherited = {name: os.environ[name] for name in names if name in os.environ}
+    return inherited | {"CUDA_DEVICE_ORDER": "PCI_BUS_ID"}  # numbered as nvidia-smi does
 
 
 class NotSlim(Exception):
@@ -52,9 +53,19 @@ class Environment:
     def layers(self) -> list[Layer]:
         return [self.torch, *self.packages.values()]
 
-    def venv(self, folder: Path, *watchers: str) -> Venv:
-        paths = [layer.files for layer in self.layers]
-        return _venv(folder, self.recipe, self.kind, paths, watchers)
+    @property
+    def sites(self) -> list[Path]:
+        return _sites(
+            self.recipe, self.torch.files, [each.files for each in self.packages.values()]
+        )
+
+    @property
+    def torch_folder(self) -> Path:
+        installed = self.recipe.build.installed
+        return Path(installed.torch_folder) if installed else self.torch.files.resolve()
+
+    def venv(self, folder: Path, *watchers: str, settings: Mapping[str, str] | None = None) -> Venv:
+        return _venv(folder, self.recipe, self.kind, self.sites, watchers, settings)
 
 
 class Environments:
@@ -64,7 +75,7 @@ class Environments:
         self._progress = progress
 
     @contextmanager
-    def open(self, recipe: Recipe, kind: Kind) -> Iterator[Environment]:
+    def open(self, recipe: Recipe, kind: Kind, projects: dict[str, Layer]) -> Iterator[Environment]:
         pins = [pin for pin in recipe.pins if not pin.gpu_only]
         with ExitStack() as held:
 
@@ -74,8 +85,6 @@ class Environments:
                 return use(name, functools.partial(self._build_package, recipe, pin), 0)
 
             def use(name: str, build: Builder, room_bytes: int) -> Layer:
-                if self._uv.offline and not self._cache.has(name):
-                    raise Unavailable("it is not in the cache, and --offline was given")
                 try:
                     return held.enter_context(self._cache.use(name, build, room_bytes))
                 except OSError as error:
@@ -93,37 +102,48 @@ class Environments:
                     _check_health(recipe, kind, files, others)
                     return facts
 
-                torch = use(_torch_layer_name(recipe, kind), build_torch, _ROOM_BYTES[kind])
-                packages = {name: future.result() for name, future in coming.items()}
-            for name, layer in packages.items():
-                if kind == "slim" and layer.facts["needs_whole_torch"]:
-                    raise NotSlim(f"{name} links to torch's GPU libraries")
-            yield Environment(recipe, kind, torch, packages)
+                room_bytes = 0 if recipe.build.installed else _ROOM_BYTES[kind]
+                torch = use(_torch_layer_name(recipe, kind), build_torch, room_bytes)
+                packages = projects | {name: future.result() for name, future in coming.items()}
+            environment = Environment(recipe, kind, torch, packages)
+            linked = [layer for layer in packages.values() if layer.facts["needs_whole_torch"]]
+            if kind == "slim" and linked:
+                names = [layer.folder.name for layer in (torch, *linked)]
+                build = functools.partial(_stand_in_for_packages, environment, linked)
+                extra = use(f"standins-{digest(names)}", build, 0)
+                environment = replace(environment, packages=packages | {"": extra})
+            yield environment
 
     def _build_package(self, recipe: Recipe, pin: Pin, files: Path) -> Facts:
-        from torchwhen.envs import elf
-
-        self._uv.install([pin.line], recipe.interpreter.path, files)
-        needed = (name for path in elf.libraries(files) for name in elf.needed_by(path))
-        return {"needs_whole_torch": any(map(contents.is_gpu_library, needed))}
+        self._uv.require_network()
+        pages = companions.pages(recipe.build, [pin.name])
+        self._uv.install([pin.line], recipe.interpreter.path, files, pages)
+        return package_facts(files)
 
     def _unpack_torch(self, recipe: Recipe, kind: Kind, files: Path) -> Facts:
-        from torchwhen.envs import elf, slim, standins
+        from torchwhen.envs import elf, fetching, standins
 
         build, python, work = recipe.build, recipe.interpreter.path, files.parent.parent
+        if build.installed:
+            return {}
+        if build.source != "own":
+            self._uv.require_network()
         facts: Facts = {"release": str(build.release), "kind": kind}
         # Torch finds the NVIDIA libraries by a path relative to its own, so they share its layer.
         gpu_pins = [pin for pin in recipe.pins if pin.gpu_only or contents.is_gpu_package(pin.name)]
         if kind == "whole":
             with self._progress.doing(f"Installing torch {build.release} whole"):
                 lines = [torch_requirement(build), *(pin.line for pin in gpu_pins)]
-                self._uv.install(lines, python, files)
+                pages = companions.pages(build, (pin.name for pin in gpu_pins))
+                self._uv.install(lines, python, files, pages)
         else:
-            facts["download_bytes"] = slim.unpack_slim(build, files, work, self._progress)
+            facts["download_bytes"] = fetching.unpack_slim(
+                build, files, self._cache, self._progress
+            )
             if runtime := [pin.line for pin in gpu_pins if contents.is_cuda_runtime(pin.name)]:
                 self._uv.install(runtime, python, files)
             try:
-                standins.write_standins(files, contents.is_gpu_library, work)
+                standins.write_standins(files, files / "torch" / "lib", work)
             except standins.CannotStandIn as error:
                 raise NotSlim(f"the stand-ins did not compile: {error}") from None
         for path in elf.libraries(files / "torch"):
@@ -131,8 +151,36 @@ class Environments:
         return facts
 
 
+def package_facts(files: Path) -> Facts:
+    return {"needs_whole_torch": bool(_linked_to_gpu_code(files))}
+
+
+def _linked_to_gpu_code(files: Path) -> list[Path]:
+    from torchwhen.envs import elf
+
+    libraries = elf.libraries(files)
+    return [path for path in libraries if any(map(contents.is_gpu_library, elf.needed_by(path)))]
+
+
+def _stand_in_for_packages(environment: Environment, linked: list[Layer], files: Path) -> Facts:
+    """torchvision and its like use symbols of the GPU libraries that torch itself does not."""
+    from torchwhen.envs import standins
+
+    work, roots = files.parent.parent, [layer.files for layer in linked]
+    try:
+        standins.write_further_standins(roots, environment.torch.files, files, work)
+    except standins.CannotStandIn as error:
+        raise NotSlim(f"the stand-ins did not compile: {error}") from None
+    venv = _venv(work / "health", environment.recipe, "slim", [*environment.sites, files], ())
+    libraries = [str(path) for root in roots for path in _linked_to_gpu_code(root)]
+    # They catch a failure to load, and go on without their compiled operators.
+    if problem := health.problem_with(venv, health.LOADS.format(libraries), NO_GPU):
+        raise NotSlim(f"a package links to torch's GPU libraries: {problem}")
+    return {}
+
+
 def _check_health(recipe: Recipe, kind: Kind, files: Path, others: list[Path]) -> None:
-    venv = _venv(files.parent.parent / "health", recipe, kind, [files, *others], ())
+    venv = _venv(files.parent.parent / "health", recipe, kind, _sites(recipe, files, others), ())
     code = health.COMPUTES if kind == "slim" else health.IMPORTS
     if problem := health.problem_with(venv, code, NO_GPU):
         if kind == "slim":
@@ -140,11 +188,24 @@ def _check_health(recipe: Recipe, kind: Kind, files: Path, others: list[Path]) -
         raise Unavailable(f"it does not import here: {problem}")
 
 
+def _sites(recipe: Recipe, torch: Path, packages: list[Path]) -> list[Path]:
+    installed = recipe.build.installed
+    return [*packages, *map(Path, installed.sites)] if installed else [torch, *packages]
+
+
 def _venv(
-    folder: Path, recipe: Recipe, kind: Kind, layers: list[Path], watchers: Sequence[str]
+    folder: Path,
+    recipe: Recipe,
+    kind: Kind,
+    sites: list[Path],
+    watchers: Sequence[str],
+    settings: Mapping[str, str] | None = None,
 ) -> Venv:
     guard = ["slim"] if kind == "slim" else []
-    return make_venv(folder, recipe.interpreter, layers, [*guard, *watchers])
+    venv = make_venv(folder, recipe.interpreter, sites, [*guard, *watchers], settings or {})
+    if recipe.build.source == "own":  # it may link to libraries of the user's
+        return replace(venv, variables=venv.variables | driver_variables())
+    return venv
 
 
 def _torch_layer_name(recipe: Recipe, kind: Kind) -> str:

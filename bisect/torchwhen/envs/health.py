@@ -14,7 +14,22 @@ torch.manual_seed(0)
 layer = torch.nn.Linear(2, 2)
 layer(torch.autograd.Variable(torch.ones(2, 2))).sum().backward()
 """
-LAUNCHES_ON_GPU = "import torch; assert (torch.ones(2).cuda() * 2).cpu().tolist() == [2, 2]"
+# A library may need one that a whole install lacks too, such as FFmpeg.
+LOADS = """
+import ctypes, re, torch
+for path in {!a}:
+    try:
+        ctypes.CDLL(path)
+    except OSError as error:
+        if not re.match("lib(av|sw|sox|nvcuvid|cuda[.]).*: cannot open", str(error)):
+            raise
+"""
+# One kernel of torch's own and one of cuBLAS. `is_available()` is true even where neither runs.
+LAUNCHES_ON_GPU = """
+import torch
+twos = torch.ones(2, 2).cuda() * 2
+assert twos.mm(twos).cpu().tolist() == [[8, 8], [8, 8]]
+"""
 _PATIENCE_SECONDS = 900  # an old build compiles its GPU code for a new GPU at first use
 
 

@@ -10,13 +10,14 @@ from pathlib import Path
 from torchwhen.config import Config
 from torchwhen.envs import contents, health
 from torchwhen.envs.cache import LayerCache
-from torchwhen.envs.environment import Environment, Environments, NotSlim, driver_variables
+from torchwhen.envs.environment import Environment, Environments, Kind, NotSlim, driver_variables
+from torchwhen.envs.projects import Projects
 from torchwhen.envs.recipe import Needs, Recipe, Recipes
 from torchwhen.envs.uv import Uv
 from torchwhen.errors import Unavailable
 from torchwhen.files import read_json, write_json
 from torchwhen.progress import Progress
-from torchwhen.releases.release import Release
+from torchwhen.releases.release import Release, parse_python, python_name
 
 _NOT_SLIM_SECONDS = 24 * 3600  # then it is tried again: a compiler may have been installed
 
@@ -32,6 +33,7 @@ class Provider:
         self._progress = progress
         self._recipes = Recipes(root, config, cache, uv, progress)
         self._environments = Environments(cache, uv, progress)
+        self._projects = Projects(root, cache, uv, progress, lambda r: self.open(r, "to compile"))
         self._known: dict[object, Recipe] = {}
         self._failed: dict[object, str] = {}
         self._launches_on_gpu: set[str] = set()
@@ -41,7 +43,7 @@ class Provider:
         key = release.version, release.builds[:1], needs
         with self._locks.setdefault(key, threading.Lock()), self._remembering(key):
             if key not in self._known:
-                self._known[key] = self._recipes.get(release, needs)
+                self._known[key] = self._with_projects(release, needs)
         return self._known[key]
 
     @contextmanager
@@ -51,7 +53,12 @@ class Provider:
         with ExitStack() as held:
             try:
                 with self._remembering((recipe.identity, bool(whole_because))):
-                    opening = self._environments.open(recipe, "whole" if whole_because else "slim")
+                    projects = {
+                        project.name: held.enter_context(self._projects.layer(project, recipe))
+                        for project in recipe.projects
+                    }
+                    kind: Kind = "whole" if whole_because else "slim"
+                    opening = self._environments.open(recipe, kind, projects)
                     environment = held.enter_context(opening)
             except NotSlim as error:
                 write_json(self._not_slim_note(recipe), [time.time(), str(error)])
@@ -70,9 +77,29 @@ class Provider:
                     raise Unavailable(f"this build cannot use the GPU: {problem}")
             self._launches_on_gpu.add(identity)
 
+    def _with_projects(self, release: Release, needs: Needs) -> Recipe:
+        projects = []
+        for package in needs.projects:
+            needs, builder = needs.within(package.requires_python), None
+            if package.torch_builders is not None:
+                tools = replace(needs, requirements=package.torch_builders)
+                builder = self._recipes.get(release, tools)
+                needs = needs.within(
+                    f"=={python_name(parse_python(builder.interpreter.version))}.*"
+                )
+            with self._remembering((package, builder and builder.identity)):
+                projects.append(self._projects.describe(package, builder))
+            needs = needs.within(projects[-1].requires_python)
+        return self._recipes.get(release, needs, tuple(projects))
+
     def _why_not_slim(self, recipe: Recipe) -> str:
         from torchwhen.envs import standins
 
+        if recipe.build.source == "own":
+            return "it is your own build"
+        for project in recipe.projects:
+            if project.builder:
+                return f"{project.name} compiles against torch"
         if not standins.are_possible():
             return "slim builds need Linux on x86_64 and a C compiler"
         for pin in recipe.pins:

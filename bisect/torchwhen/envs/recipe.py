@@ -1,25 +1,36 @@
 """Which Python and which packages a release runs with. Known without building anything."""
 
+import time
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from torchwhen.config import Config
 from torchwhen.envs.cache import LayerCache
+from torchwhen.envs.local_packages import LocalPackage
 from torchwhen.envs.pythons import Interpreter, Pythons
-from torchwhen.envs.resolve import Pin, resolve
+from torchwhen.envs.resolve import Hollow, Pin, resolve
 from torchwhen.envs.uv import Uv
 from torchwhen.errors import Unavailable
 from torchwhen.files import digest, read_json, write_json
 from torchwhen.progress import Progress
+from torchwhen.releases import cuda
+from torchwhen.releases.index import FRESH_SECONDS
 from torchwhen.releases.release import (
     OLDEST_PYTHON,
     Build,
+    Installation,
     Python,
     Release,
+    allowed_minors,
     parse_python,
     python_name,
 )
+
+Origin = tuple[str | None, str]  # the CUDA variant and the source
 
 
 @dataclass(frozen=True)
@@ -30,7 +41,32 @@ class Needs:
     oldest_python: Python = OLDEST_PYTHON
     newest_python: Python = (3, 99)
     preferred: tuple[tuple[str, str], ...] = ()  # package versions to use where they are allowed
+    origin: Origin | None = None  # the kind of wheel to use, if the release has one
     portable: bool = False  # the interpreter must work in a container, so not the system's
+    projects: tuple[LocalPackage, ...] = ()
+
+    def within(self, requires_python: str) -> "Needs":
+        minors = allowed_minors(requires_python, self.oldest_python, self.newest_python)
+        if not minors:
+            raise Unavailable(f"no Python that could run it fits requires-python {requires_python}")
+        return replace(self, oldest_python=(3, minors[0]), newest_python=(3, minors[-1]))
+
+
+@dataclass(frozen=True)
+class Project:
+    """A local package, once it has been built."""
+
+    package: LocalPackage
+    key: str  # changes with its files, and with the torch that it was compiled against
+    hollow: Hollow
+    requires_python: str
+    declared_torch: str | None
+    pure: bool
+    builder: "Recipe | None"
+
+    @property
+    def name(self) -> str:
+        return self.hollow.name
 
 
 @dataclass(frozen=True)
@@ -38,15 +74,25 @@ class Recipe:
     build: Build
     interpreter: Interpreter
     pins: tuple[Pin, ...]
+    projects: tuple[Project, ...] = ()
 
     @property
     def identity(self) -> str:
         pins = [(pin.name, pin.version or pin.line) for pin in self.pins]
+        pins += [(project.name, project.key) for project in self.projects]
         return digest(self.build.identity, self.interpreter.version, pins)
 
     @property
     def dependencies(self) -> dict[str, str]:
-        return {pin.name: pin.version for pin in self.pins if not pin.gpu_only}
+        installed = dict(self.build.installed.packages) if self.build.installed else {}
+        pinned = {pin.name: pin.version for pin in self.pins if not pin.gpu_only}
+        return (
+            installed | pinned | {project.name: project.hollow.version for project in self.projects}
+        )
+
+
+def origin_of(build: Build) -> Origin:
+    return cuda.variant_of(build), build.source
 
 
 def choose_python(release: Release, needs: Needs, preferred: Sequence[str]) -> Python:
@@ -58,7 +104,7 @@ def choose_python(release: Release, needs: Needs, preferred: Sequence[str]) -> P
         too_old = release.pythons[-1] < needs.oldest_python
         bound = python_name(needs.oldest_python if too_old else needs.newest_python)
         wanted = f"{bound} or {'newer' if too_old else 'older'}"
-        raise Unavailable(f"the script needs Python {wanted}; this release has wheels for {has}")
+        raise Unavailable(f"it needs Python {wanted}; this release has wheels for {has}")
     return next((p for p in map(parse_python, preferred) if p in fitting), fitting[0])
 
 
@@ -70,21 +116,78 @@ class Recipes:
         self._config = config
         self._cache = cache
         self._uv = uv
+        self._progress = progress
         self._pythons = Pythons(root, cache, uv, progress)
 
-    def get(self, release: Release, needs: Needs) -> Recipe:
+    def get(self, release: Release, needs: Needs, projects: tuple[Project, ...] = ()) -> Recipe:
         """A resolution is kept, so that a new numpy does not change results by itself."""
         python = choose_python(release, needs, self._config.pythons)
-        build, interpreter = (
-            release.build_for(python),
-            self._pythons.get(python, portable=needs.portable),
-        )
+        if installed := release.builds[0].installed:
+            return self._over_installed(release.builds[0], installed, needs, projects)
+        build, metadata = self._first_that_answers(release, python, needs.origin)
+        interpreter = self._pythons.get(python, portable=needs.portable)
         wanted = sorted({*self._config.requirements_for(release.version), *needs.requirements})
-        name = digest(build.identity, python, wanted, needs.preferred)
+        pins = self._pins(build, metadata, interpreter, wanted, projects, needs.preferred)
+        return Recipe(build, interpreter, pins, projects)
+
+    def _over_installed(
+        self, build: Build, installed: Installation, needs: Needs, projects: tuple[Project, ...]
+    ) -> Recipe:
+        """The user's own interpreter gets only what was asked for and is not there."""
+        if needs.portable:
+            raise Unavailable("your own interpreter cannot run in a container; give its wheel")
+        interpreter = Interpreter(Path(installed.executable), installed.python)
+        wanted, has = sorted(needs.requirements), installed.packages
+        if not projects and all(_is_met(Requirement(text), dict(has)) for text in wanted):
+            return Recipe(build, interpreter, ())
+        pins = self._pins(build, "", interpreter, wanted, projects, has)
+        return Recipe(
+            build, interpreter, tuple(p for p in pins if (p.name, p.version) not in has), projects
+        )
+
+    def _first_that_answers(
+        self, release: Release, python: Python, origin: Origin | None
+    ) -> tuple[Build, str]:
+        """A listed file may be gone, or on a host that a firewall blocks."""
+        builds = [build for build in release.builds if python in build.pythons]
+        if origin:
+            builds.sort(key=lambda b: (origin_of(b)[0] != origin[0], b.source != origin[1]))
+        for build in builds[:-1]:
+            note = self._folder / f"{digest(build.identity)}.failed"
+            if time.time() - (read_json(note) or 0) > FRESH_SECONDS:
+                try:
+                    return build, self._metadata(build)
+                except Unavailable as error:
+                    if not self._uv.offline:
+                        self._progress.say(f"Not using {build.filename}: {error}")
+                        write_json(note, time.time())
+        return builds[-1], self._metadata(builds[-1])
+
+    def _metadata(self, build: Build) -> str:
+        path = self._folder / f"{digest(build.identity)}.metadata"
+        if (metadata := read_json(path)) is None:
+            from torchwhen.envs.fetching import read_metadata
+
+            self._uv.require_network()
+            metadata = read_metadata(build, self._cache, self._progress).partition("\n\n")[0]
+            write_json(path, metadata)
+        return str(metadata)
+
+    def _pins(
+        self,
+        build: Build,
+        metadata: str,
+        interpreter: Interpreter,
+        wanted: list[str],
+        projects: Sequence[Project],
+        preferred: tuple[tuple[str, str], ...],
+    ) -> tuple[Pin, ...]:
+        # Not the projects' versions or files: an edit must not bring a new numpy with it.
+        asked = [*wanted, *((p.name, p.hollow.fields, p.hollow.extras) for p in projects)]
+        name = digest(build.identity, parse_python(interpreter.version), asked, preferred)
         path = self._folder / f"{name}.json"
         if (rows := read_json(path)) is None:
-            if self._uv.offline:
-                raise Unavailable("it is not in the cache, and --offline was given")
+            self._uv.require_network()
             try:
                 with self._cache.work_folder() as work:
                     pins = resolve(
@@ -92,11 +195,19 @@ class Recipes:
                         work,
                         self._folder / "uv",
                         build,
+                        metadata,
                         interpreter,
                         wanted,
-                        dict(needs.preferred),
+                        [project.hollow for project in projects],
+                        dict(preferred),
                     )
             except Unavailable as error:
                 raise Unavailable(f"its requirements could not be resolved: {error}") from None
             write_json(path, rows := [astuple(pin) for pin in pins])
-        return Recipe(build, interpreter, tuple(Pin(*row) for row in rows))
+        return tuple(Pin(*row) for row in rows)
+
+
+def _is_met(requirement: Requirement, installed: dict[str, str]) -> bool:
+    version = installed.get(canonicalize_name(requirement.name))
+    plain = not (requirement.extras or requirement.url)
+    return plain and version is not None and requirement.specifier.contains(version, True)

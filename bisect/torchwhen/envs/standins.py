@@ -7,12 +7,15 @@ import shutil
 import subprocess
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 
-from torchwhen.envs.elf import Import, libraries, read_linkage
+from torchwhen.envs.contents import is_gpu_library
+from torchwhen.envs.elf import Import, Linkage, libraries, read_linkage
 
 _CORE = "libtorchwhen_standin.so"
+_FURTHER_CORE = "libtorchwhen_further.so"
+_GPU_SYMBOL = re.compile(r"(?i)cuda|cublas|cudnn|cusparse|nccl|^_*(THC|nv)")
 _CORE_SOURCE = Path(__file__).with_name("standin.c")
 
 
@@ -28,18 +31,37 @@ def compiler() -> str | None:
     return shutil.which("cc") or shutil.which("gcc") or shutil.which("clang")
 
 
-def write_standins(root: Path, is_left_out: Callable[[str], bool], work: Path) -> list[str]:
-    """Satisfy every link from a kept library to a left-out one. Returns the names made."""
-    kept = {path.name: read_linkage(path) for path in libraries(root)}
-    absent = {name for linkage in kept.values() for name in linkage.needed} - kept.keys()
-    missing = sorted(filter(is_left_out, absent))
-    if not missing:
-        return []
-    provided = frozenset().union(*(linkage.exports for linkage in kept.values()))
+def write_standins(root: Path, folder: Path, work: Path) -> None:
+    """Satisfy every link from a library under `root` to a GPU library that was left out."""
+    kept = _linkages([root])
+    _write(kept, kept, folder, _CORE, work)
+
+
+def write_further_standins(roots: list[Path], torch: Path, folder: Path, work: Path) -> None:
+    """The same for packages on top of a slim torch. inside/slim.py loads these."""
+    added = _linkages(roots)
+    (folder := folder / "torchwhen_standins").mkdir()
+    _write(added, _linkages([torch]) | added, folder, _FURTHER_CORE, work)
+
+
+def _linkages(roots: list[Path]) -> dict[str, Linkage]:
+    return {path.name: read_linkage(path) for root in roots for path in libraries(root)}
+
+
+def _write(
+    users: dict[str, Linkage], present: dict[str, Linkage], folder: Path, core_name: str, work: Path
+) -> None:
+    needed = {name for linkage in users.values() for name in linkage.needed}
+    absent = needed - present.keys()
+    missing = sorted(filter(is_gpu_library, absent))
+    hollow = {*missing, *filter(is_gpu_library, needed - users.keys())}
+    if not hollow:
+        return
+    provided = frozenset().union(*(linkage.exports for linkage in present.values()))
     system = [ctypes.CDLL(None), *_loadable(absent.difference(missing))]
     symbols: dict[str, dict[str, Import]] = defaultdict(dict)
-    for linkage in kept.values():
-        for symbol in linkage.imports if set(missing).intersection(linkage.needed) else ():
+    for linkage in users.values():
+        for symbol in linkage.imports if hollow.intersection(linkage.needed) else ():
             if symbol.library in missing:
                 symbols[symbol.library][symbol.name] = symbol
             elif not (
@@ -48,16 +70,16 @@ def write_standins(root: Path, is_left_out: Callable[[str], bool], work: Path) -
                 or symbol.name in provided
                 or symbol.name.lstrip("_").startswith("Py")
                 or any(hasattr(library, symbol.name) for library in system)
+                # A package that lacks one of torch's CPU symbols fails on a whole install too.
+                or (users is not present and not _GPU_SYMBOL.search(symbol.name))
             ):
                 # An unversioned symbol does not say which library it is from.
-                symbols[_CORE][symbol.name] = symbol
-    folder = root / "torch" / "lib"
+                symbols[core_name][symbol.name] = symbol
     core = [str(_CORE_SOURCE), "-l:libstdc++.so.6"]  # typeinfo points into the C++ runtime
-    _compile(folder / _CORE, symbols[_CORE].values(), core, work)
+    _compile(folder / core_name, symbols[core_name].values(), core, work)
     for name in missing:
-        link = ["-Wl,--no-as-needed", str(folder / _CORE), "-Wl,-rpath,$ORIGIN", "-nostdlib"]
+        link = ["-Wl,--no-as-needed", str(folder / core_name), "-Wl,-rpath,$ORIGIN", "-nostdlib"]
         _compile(folder / name, symbols[name].values(), link, work)
-    return missing
 
 
 def _loadable(names: Iterable[str]) -> list[ctypes.CDLL]:

@@ -3,7 +3,7 @@
 import os
 import re
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +14,12 @@ from torchwhen.errors import Unavailable
 
 _MEDDLING = re.compile(
     r"UV_(CONSTRAINT|OVERRIDE|EXCLUDE|TORCH_BACKEND|PYTHON|SYSTEM_PYTHON|INDEX_URL|REQUIRE_HASHES"
-    r"|COMPILE_BYTECODE)|VIRTUAL_ENV|CONDA_PREFIX|PYTHON(PATH|HOME)"
+    r"|COMPILE_BYTECODE|PRERELEASE)|VIRTUAL_ENV|CONDA_PREFIX|PYTHON(PATH|HOME)"
+)
+_FOR_BUILDS = re.compile(
+    r"PATH|HOME|LANG|LC_\w+|TMPDIR|XDG_CONFIG_HOME|NETRC|(?i:(https?|all|no)_proxy)|SSL_CERT_\w+"
+    r"|UV_(?!PUBLISH)\w+|CC|CXX|(C|CXX|CPP|LD)FLAGS|LD_LIBRARY_PATH|MAX_JOBS|CUDA_HOME"
+    r"|TORCH_CUDA_ARCH_LIST|SETUPTOOLS_SCM_\w+"
 )
 
 
@@ -23,11 +28,32 @@ class Uv:
     index: str
     offline: bool
 
+    def require_network(self) -> None:
+        if self.offline:
+            raise Unavailable("it is not in the cache, and --offline was given")
+
     def run(
-        self, arguments: Sequence[str], work: Path, *, stdin: str = "", cache: Path | None = None
+        self,
+        arguments: Sequence[str],
+        work: Path,
+        *,
+        stdin: str = "",
+        cache: Path | None = None,
+        pages: Sequence[str] = (),
+        building: Mapping[str, str] | None = None,
     ) -> str:
-        """By default its cache dies with `work`: layers are the only copy of what is installed."""
+        """By default its cache dies with `work`: layers are the only copy of what is installed.
+
+        `pages` list further wheels. With `building`, the project's code runs: it gets those
+        variables, and of the user's only those that a download or a compiler needs.
+        """
         variables = {k: v for k, v in os.environ.items() if not _MEDDLING.fullmatch(k)}
+        if building is not None:
+            variables = {k: v for k, v in variables.items() if _FOR_BUILDS.fullmatch(k)}
+            variables |= building
+        if pages:
+            variables["UV_FIND_LINKS"] = ",".join(pages)
+        variables["UV_SKIP_WHEEL_FILENAME_CHECK"] = "1"  # some old torch wheels were renamed
         variables |= {"UV_DEFAULT_INDEX": self.index, "UV_CACHE_DIR": str(cache or work / "uv")}
         variables.pop("UV_NO_CACHE", None)
         done = subprocess.run(
@@ -42,16 +68,25 @@ class Uv:
         )
         if done.returncode:
             interrupt.check()
-            raise Unavailable(_reason(done.stderr))
+            raise Unavailable(_reason(done.stderr, work))
         return done.stdout
 
-    def install(self, pins: Sequence[str], python: Path, target: Path) -> None:
+    def install(
+        self, pins: Sequence[str], python: Path, target: Path, pages: Sequence[str] = ()
+    ) -> None:
         command = ["pip", "install", "--no-deps", "-r", "-", "--python", str(python)]
-        self.run([*command, "--target", str(target)], target.parent.parent, stdin="\n".join(pins))
+        self.run(
+            [*command, "--target", str(target)],
+            target.parent.parent,
+            stdin="\n".join(pins),
+            pages=pages,
+        )
 
 
-def _reason(stderr: str) -> str:
+def _reason(stderr: str, work: Path) -> str:
     """uv's complaint on one line, without the addresses of the user's indexes."""
     start = re.search(r"(?m)^\s*(error:|×)", stderr)  # noqa: RUF001
     text = re.sub(r"[×╰─▶├│]", " ", stderr[start.end() if start else 0 :])  # noqa: RUF001
-    return " ".join(re.sub(r"https?://[^\s`)]+", "<index>", text).split())[:600]
+    text = re.sub(r"https?://[^\s`)]+", "<index>", text.replace(f"{work}/", ""))
+    text = " ".join(re.sub(r"(?s)\bhint: .*", "", text).split())
+    return text if len(text) <= 600 else f"{text[:200]} ... {text[-400:]}"

@@ -6,6 +6,7 @@ import hashlib
 import re
 import struct
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -29,47 +30,59 @@ class DamagedWheel(Exception):
 
 
 @dataclass
-class _Span:
+class Span:
     start: int
     end: int
     members: list[zipfile.ZipInfo]
 
 
 class Wheel:
-    def __init__(self, file: RemoteFile | LocalFile, keep: Callable[[str], bool]) -> None:
+    def __init__(self, file: RemoteFile | LocalFile) -> None:
         self._file = file
+        self._hashes: dict[str, str] = {}
         try:
-            archive = zipfile.ZipFile(Seekable(file))
-            record = next(n for n in archive.namelist() if n.endswith(".dist-info/RECORD"))
-            rows = csv.reader(archive.read(record).decode().splitlines())
-            # Some files changed after RECORD was written: 1.9's libraries were stripped, and the
-            # METADATA of 1.11 and 1.12 was edited. Their sizes show it, and they keep their CRC.
-            sizes = {member.filename: str(member.file_size) for member in archive.infolist()}
-            self._hashes = {r[0]: r[1] for r in rows if r and r[2] == sizes.get(r[0])}
-        except (zipfile.BadZipFile, StopIteration, ValueError, IndexError) as error:
-            raise DamagedWheel(f"its directory or RECORD cannot be read ({error})") from None
-        members = sorted(archive.infolist(), key=lambda member: member.header_offset)
-        ends = [member.header_offset for member in members[1:]] + [archive.start_dir]
-        self._spans: list[_Span] = []
+            self._archive = zipfile.ZipFile(Seekable(file))
+        except (zipfile.BadZipFile, ValueError, NotImplementedError) as error:
+            raise DamagedWheel(f"its directory cannot be read ({error})") from None
+
+    def metadata(self) -> str:
+        return self._own_file("METADATA")
+
+    def spans(self, keep: Callable[[str], bool]) -> list[Span]:
+        """The stretches of the file that hold the members to keep."""
+        members = sorted(self._archive.infolist(), key=lambda member: member.header_offset)
+        ends = [member.header_offset for member in members[1:]] + [self._archive.start_dir]
+        spans: list[Span] = []
         for member, end in zip(members, ends, strict=True):
             if member.is_dir() or not keep(member.filename):
                 continue
-            if self._spans and member.header_offset - self._spans[-1].end < _WORTH_SKIPPING_BYTES:
-                self._spans[-1].end = end
-                self._spans[-1].members.append(member)
+            if spans and member.header_offset - spans[-1].end < _WORTH_SKIPPING_BYTES:
+                spans[-1].end = end
+                spans[-1].members.append(member)
             else:
-                self._spans.append(_Span(member.header_offset, end, [member]))
+                spans.append(Span(member.header_offset, end, [member]))
+        return spans
 
-    @property
-    def wanted_bytes(self) -> int:
-        return sum(span.end - span.start for span in self._spans)
-
-    def unpack(self, target: Path, advance: Advance) -> None:
-        largest_first = sorted(self._spans, key=lambda span: span.start - span.end)
+    def unpack(self, spans: list[Span], target: Path, advance: Advance) -> None:
+        rows = csv.reader(self._own_file("RECORD").splitlines())
+        # Some files changed after RECORD was written: 1.9's libraries were stripped, and the
+        # METADATA of 1.11 and 1.12 was edited. Their sizes show it, and they keep their CRC.
+        sizes = {member.filename: str(member.file_size) for member in self._archive.infolist()}
+        self._hashes = {r[0]: r[1] for r in rows if len(r) > 2 and r[2] == sizes.get(r[0])}
+        largest_first = sorted(spans, key=lambda span: span.start - span.end)
         with ThreadPoolExecutor(_CONNECTIONS) as pool, interrupt.propagated():
             list(pool.map(lambda span: self._unpack_span(span, target, advance), largest_first))
 
-    def _unpack_span(self, span: _Span, target: Path, advance: Advance) -> None:
+    def _own_file(self, name: str) -> str:
+        own = re.compile(rf"[^/]+\.dist-info/{name}")
+        try:
+            return self._archive.read(
+                next(filter(own.fullmatch, self._archive.namelist()))
+            ).decode()
+        except (zipfile.BadZipFile, StopIteration, ValueError, EOFError, zlib.error) as error:
+            raise DamagedWheel(f"its {name} cannot be read ({error})") from None
+
+    def _unpack_span(self, span: Span, target: Path, advance: Advance) -> None:
         with closing(self._file.read(span.start, span.end)) as chunks:
             reader = _Reader(chunks, span.start, advance)
             for member in span.members:

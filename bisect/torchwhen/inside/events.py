@@ -2,6 +2,7 @@
 
 import json
 import os
+from typing import Any, Dict, List
 
 FOLDER = os.environ.get("TORCHWHEN_EVENTS", "")
 
@@ -14,3 +15,14 @@ def emit(event: str, **fields: object) -> None:
         os.write(log, line.encode())
     finally:
         os.close(log)
+
+
+def job() -> Dict[str, Any]:
+    with open(os.path.join(FOLDER, "job.json")) as file:
+        return dict(json.load(file))
+
+
+def read(log: str) -> List[Dict[str, Any]]:
+    """A line that a kill cut short is left out."""
+    with open(log, "rb") as file:
+        return [json.loads(line) for line in file if line.endswith(b"}\n")]

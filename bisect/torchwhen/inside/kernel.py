@@ -102,7 +102,9 @@ class _Memory:
         return restart_peak() or 0
 
     def peak(self) -> Optional[int]:
-        return int(self._cuda.max_memory_allocated()) if self._cuda else resident("VmHWM")
+        if self._cuda:
+            return int(self._cuda.max_memory_allocated())
+        return None if _cuda() else resident("VmHWM")  # too old to restart the GPU's peak
 
 
 def restart_peak() -> Optional[int]:

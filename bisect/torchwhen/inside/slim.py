@@ -2,6 +2,7 @@
 
 import functools
 import os
+import sys
 from types import ModuleType
 from typing import Any, Callable, Optional
 
@@ -26,7 +27,17 @@ def install() -> None:
             after_import(module_name, functools.partial(_guard, function))
     after_import("torch.library", _excuse_missing_cuda_kernels)
     after_import("torch", lambda _: open(_MARK, "a").close())
+    after_import("torch", _load_further_standins)
     on_lookup(_check_package)
+
+
+def _load_further_standins(_torch: ModuleType) -> None:
+    """Those that other packages need; see envs/standins.py."""
+    import ctypes
+
+    for folder in (os.path.join(str(site), "torchwhen_standins") for site in sys.path):
+        for name in sorted(os.listdir(folder)) if os.path.isdir(folder) else ():
+            ctypes.CDLL(os.path.join(folder, name), ctypes.RTLD_GLOBAL)
 
 
 def _armed() -> bool:

@@ -3,7 +3,8 @@
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlsplit
+from typing import Any
+from urllib.parse import unquote, urlsplit
 
 from packaging.utils import InvalidWheelFilename
 
@@ -17,42 +18,67 @@ _Link = tuple[str, str, str | None]  # file name, address, SHA-256
 
 
 @dataclass(frozen=True)
-class Index:
+class Page:
     source: str
-    page: str
-    variant: str | None = None
+    root: str
+    path: str
+    channel: str = ""  # nightly/ or test/, on PyTorch's index
+
+    @property
+    def address(self) -> str:
+        return f"{self.root}/{self.channel}{self.path}"
 
 
 @dataclass(frozen=True)
 class Listing:
     builds: tuple[Build, ...]
     problem: str | None  # why the page could not be read
+    absent: bool  # the server answered that it has no such page
 
 
-def list_index(index: Index, folder: Path, *, offline: bool) -> Listing:
-    path = folder / f"{digest(index.page)}.json"
+def list_page(page: Page, folder: Path, *, offline: bool) -> Listing:
+    path, address = _saved_at(page, folder), digest(page.address)
     saved = read_json(path)
     if offline:
         saved = saved or {"links": [], "problem": "never listed, and --offline was given"}
         saved["problem"] = None if saved["links"] else saved["problem"]
-    elif not saved or not 0 <= time.time() - saved["time"] < FRESH_SECONDS:
-        links, problem = _fetch(index)
-        # An old listing still serves the environments that are already built.
-        links = saved["links"] if problem and saved else links
-        saved = {"time": time.time(), "links": links, "problem": problem}
-        write_json(path, saved)
-    builds = tuple(
-        Build(index.source, name, _with_credentials(url, index.page), sha256, index.variant)
-        for name, url, sha256 in saved["links"]
-    )
-    return Listing(builds, saved["problem"])
+    else:
+        saved = saved if saved and saved["address"] == address else None
+        if not saved or not 0 <= time.time() - saved["time"] < FRESH_SECONDS:
+            fetched = _fetch(page)
+            if fetched["problem"] and saved:  # it still serves the environments that are built
+                fetched["links"] = saved["links"]
+            write_json(path, saved := fetched | {"time": time.time(), "address": address})
+    # Each candidate replaces the last under the same name.
+    stamp = str(saved.get("time")) if page.channel == "test/" else ""
+    builds = tuple(_build(page, name, url, sha256, stamp) for name, url, sha256 in saved["links"])
+    return Listing(builds, saved["problem"], saved.get("absent", False))
 
 
-def forget(index: Index, folder: Path) -> None:
-    (folder / f"{digest(index.page)}.json").unlink(missing_ok=True)
+def forget(page: Page, folder: Path) -> None:
+    _saved_at(page, folder).unlink(missing_ok=True)
 
 
-def _fetch(index: Index) -> tuple[list[_Link], str | None]:
+def answers(address: str) -> bool:
+    return not _fetch(Page("", address.removesuffix("/"), ""))["problem"]
+
+
+def _saved_at(page: Page, folder: Path) -> Path:
+    """Not named by its address, so that a cache can move to a machine with other settings."""
+    return folder / f"{page.source}-{digest(page.channel, page.path)}.json"
+
+
+def _build(page: Page, name: str, url: str, sha256: str | None, stamp: str) -> Build:
+    url = _with_credentials(url, page.address)
+    if page.source != "pytorch":
+        return Build(page.source, name, url, sha256)
+    # A page also lists other folders' wheels, and old ones have their variant nowhere else.
+    variant = url.split("/")[-2]
+    index = f"{page.root}/{page.channel}{variant}"
+    return Build(page.source, name, url, sha256, variant, index, stamp)
+
+
+def _fetch(page: Page) -> dict[str, Any]:
     import httpx
     from pypi_simple import ACCEPT_JSON_PREFERRED, ProjectPage, UnsupportedRepoVersionError
 
@@ -61,31 +87,35 @@ def _fetch(index: Index) -> tuple[list[_Link], str | None]:
     failures = 0
     while True:
         try:
-            reply = network.client().get(index.page, headers={"Accept": ACCEPT_JSON_PREFERRED})
+            reply = network.client().get(page.address, headers={"Accept": ACCEPT_JSON_PREFERRED})
             reply.raise_for_status()
             base = without_credentials(str(reply.url))
             if "json" in reply.headers.get("Content-Type", ""):
-                page = ProjectPage.from_json_data(reply.json(), base)
+                listed = ProjectPage.from_json_data(reply.json(), base)
             else:
-                page = ProjectPage.from_html("torch", reply.content, base)
+                listed = ProjectPage.from_html("torch", reply.content, base)
             break
         except httpx.HTTPError as error:
             failures += 1
             unreachable = isinstance(error, httpx.ConnectError | httpx.TimeoutException)
             if unreachable or not network.waited_to_retry(error, failures):
-                return [], network.explain(error)
+                absent = network.means_absent(error)
+                return {"links": [], "problem": network.explain(error), "absent": absent}
         except (ValueError, TypeError, httpx.InvalidURL, UnsupportedRepoVersionError):
-            return [], "it did not answer with a package listing"
-    links = [(p.filename, p.url, p.digests.get("sha256")) for p in page.packages if not p.is_yanked]
-    return [link for link in links if _belongs(link, index)], None
+            return {"links": [], "problem": "it did not answer with a package listing"}
+    links = [_link(page, p.filename, p.url, p.digests) for p in listed.packages if not p.is_yanked]
+    return {"links": list(filter(_installs_here, links)), "problem": None}
 
 
-def _belongs(link: _Link, index: Index) -> bool:
-    # A variant's page also lists the wheels that lie one folder up.
-    if index.variant and urlsplit(link[1]).path.split("/")[-2:-1] != [index.variant]:
-        return False
+def _link(page: Page, text: str, url: str, digests: dict[str, str]) -> _Link:
+    # The flat pages' link text is a quoted path. And that server reads a bare + as a space.
+    url = url.replace("+", "%2B") if page.source == "pytorch" else url
+    return unquote(text).rpartition("/")[2], url, digests.get("sha256")
+
+
+def _installs_here(link: _Link) -> bool:
     try:
-        return link[0].startswith("torch-") and bool(Build(index.source, *link).pythons)
+        return link[0].startswith("torch-") and bool(Build("", *link).pythons)
     except InvalidWheelFilename:
         return False
 

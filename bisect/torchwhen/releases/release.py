@@ -5,12 +5,24 @@ import re
 from dataclasses import dataclass
 
 from packaging import tags
+from packaging.specifiers import SpecifierSet
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
 Python = tuple[int, int]
 OLDEST_PYTHON: Python = (3, 6)
 _PYTHONS = [(3, minor) for minor in range(OLDEST_PYTHON[1], 20)]
+
+
+@dataclass(frozen=True)
+class Installation:
+    """An interpreter of the user's own, with torch already in it."""
+
+    executable: str  # the base interpreter, outside any virtual environment
+    python: str
+    sites: tuple[str, ...]
+    torch_folder: str
+    packages: tuple[tuple[str, str], ...]
 
 
 @dataclass(frozen=True)
@@ -22,38 +34,53 @@ class Build:
     url: str
     sha256: str | None
     variant: str | None = None  # the folder on PyTorch's index: cpu, cu118
+    index: str = ""  # that folder's address, which also has the packages built for this wheel
+    stamp: str = ""  # for a file with no hash that may be replaced: when it was listed
+    installed: Installation | None = None
 
-    @property
+    @functools.cached_property
+    def version(self) -> Version:
+        return parse_wheel_filename(self.filename)[1]
+
+    @functools.cached_property
     def release(self) -> Version:
-        return release_of(parse_wheel_filename(self.filename)[1])
+        return release_of(self.version)
 
     @property
     def identity(self) -> tuple[str | None, ...]:
         """The same behind every mirror. Old CPU and CUDA wheels differ only by their folder."""
-        return (self.filename, self.variant, self.sha256)
+        return (self.filename, self.variant, self.sha256 or self.stamp or None)
 
-    @property
+    @functools.cached_property
     def pythons(self) -> list[Python]:
         """The Pythons that can install it on this host."""
+        if self.installed:
+            return [parse_python(self.installed.python)]
         wheel_tags = parse_wheel_filename(self.filename)[3]
         return [python for python in _PYTHONS if not wheel_tags.isdisjoint(_host_tags(python))]
 
 
 @dataclass(frozen=True)
 class Release:
-    version: Version
+    version: Version  # a candidate's ends in +rc, and that of the user's own build in +own
     builds: tuple[Build, ...]  # best first
     absence: str = ""  # why there are none
+    path: str = ""  # of the user's own wheel or interpreter, as it was typed
 
     def __str__(self) -> str:
         return str(self.version)
 
+    @property
+    def is_nightly(self) -> bool:
+        return self.version.is_devrelease and not self.version.local
+
+    @property
+    def is_tagged(self) -> bool:
+        return not (self.version.is_prerelease or self.version.local)
+
     @functools.cached_property
     def pythons(self) -> list[Python]:
         return sorted({python for build in self.builds for python in build.pythons})
-
-    def build_for(self, python: Python) -> Build:
-        return next(build for build in self.builds if python in build.pythons)
 
 
 def release_of(version: Version) -> Version:
@@ -79,6 +106,11 @@ def python_name(python: Python) -> str:
 def parse_python(text: str) -> Python:
     major, minor = text.split(".")[:2]
     return int(major), int(minor)
+
+
+def allowed_minors(requires_python: str, oldest: Python, newest: Python = (3, 99)) -> list[int]:
+    allowed, minors = SpecifierSet(requires_python), range(oldest[1], newest[1] + 1)
+    return [minor for minor in minors if f"3.{minor}.0" in allowed or f"3.{minor}.99" in allowed]
 
 
 @functools.cache

@@ -12,10 +12,30 @@ from torchwhen.text import suggestion
 
 Selector = Callable[[Sequence[Version]], list[Version]]
 
+NIGHTLY = re.compile(
+    r"(?i)nightly(?:\s*[:-]\s*(\d{4}-?\d\d-?\d\d))?|(?:torch==|v)?[\d.]+dev(\d{8})(?:\+(?!own)\w+)?"
+)
+CANDIDATE = re.compile(r"(?i)rc|[\d.]+(\+rc|rc\d+)")
+_PATH = re.compile(r".*/.*|.*\.whl|python[\d.]*|\.?venv|.*\+own[\d.]*")
+
+
+def is_unpublished(name: str) -> bool:
+    return any(pattern.fullmatch(name.strip()) for pattern in (NIGHTLY, CANDIDATE, _PATH))
+
+
+def split_spec(spec: str) -> tuple[str, list[str]]:
+    """The part that picks published releases; and the nightlies, candidates and paths."""
+    parts = [part.strip() for part in spec.split(",")]
+    rest = ",".join(part for part in parts if not is_unpublished(part))
+    return rest, list(filter(is_unpublished, parts))
+
 
 def parse_spec(spec: str) -> Selector:
-    """A function that picks the named releases out of the known ones, which are in order."""
-    text = spec.strip().lower()
+    """A function that picks the named releases out of the published ones, which are in order."""
+    text, others = split_spec(spec)
+    text = text.lower()
+    if others and not text:
+        return lambda _: []
     if text == "all":
         return list
     if text == "minors":
@@ -42,7 +62,10 @@ def find_release(text: str, known: Sequence[Version]) -> Version:
         return known[-1]
     version = parse_release(text)
     if version is None:
-        raise BadInput(f"{text!r} is not a release. Write one like 2.1.1, 1.13 or latest.")
+        raise BadInput(
+            f"{text!r} is not a release. Write one like 2.1.1, latest, rc or nightly:2026-12-31,"
+            " or the path of a wheel or an interpreter."
+        )
     if version not in known:
         older = [str(v) for v in known if v < version][-1:]
         newer = [str(v) for v in known if v > version][:1]

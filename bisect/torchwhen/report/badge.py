@@ -4,7 +4,7 @@ from html import escape
 
 from torchwhen.report import grid as layout
 from torchwhen.report.escape import one_line
-from torchwhen.results import Matrix
+from torchwhen.results import FAILURES, Matrix
 from torchwhen.text import plural
 
 # Each has a contrast of at least 4.5 with white text.
@@ -31,7 +31,7 @@ def _message(matrix: Matrix) -> tuple[str, str]:
     if not seen:
         return "nothing ran", GREY
     passing = seen.count({"pass"})
-    colour = GREEN if passing == len(seen) else RED if seen[-1] & set(layout.FAILURES) else AMBER
+    colour = GREEN if passing == len(seen) else RED if seen[-1] & set(FAILURES) else AMBER
     supported = {found.supported for found in matrix.support}
     if len(supported) == 1 and (specifier := supported.pop()):
         return one_line(specifier), colour

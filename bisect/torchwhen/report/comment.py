@@ -6,7 +6,7 @@ from tabulate import tabulate
 
 from torchwhen.report import words
 from torchwhen.report.escape import fenced, inline, link
-from torchwhen.report.terminal import cell_columns
+from torchwhen.report.terminal import cell_columns, is_of_tests, shown_cells
 from torchwhen.results import Cell, Change, Metric, Support, Verdict
 
 
@@ -14,12 +14,16 @@ def verdict_markdown(verdict: Verdict) -> str:
     return "\n\n".join(block.strip("\n") for block in _blocks(verdict))
 
 
-def cells_markdown(cells: tuple[Cell, ...], metric: Metric) -> str:
+def cells_markdown(cells: tuple[Cell, ...], metric: Metric, *, of_tests: bool = False) -> str:
     rows = [
-        [*map(inline, cell_columns(cell, metric)), cell.setup.python if cell.setup else ""]
+        [
+            *map(inline, cell_columns(cell, metric, of_tests)),
+            cell.setup.python if cell.setup else "",
+        ]
         for cell in cells
     ]
-    return tabulate(rows, ["torch", "Outcome", "Detail", "Python"], "github", disable_numparse=True)
+    header = ["Test"] * of_tests + ["torch", "Outcome", "Detail", "Python"]
+    return tabulate(rows, header, "github", disable_numparse=True)
 
 
 def change_markdown(change: Change, metric: Metric) -> str:
@@ -44,7 +48,7 @@ def _blocks(verdict: Verdict) -> Iterator[str]:
     if verdict.about.reported:
         yield f"Reported, not measured: {inline(verdict.about.reported)}."
     if verdict.cells:
-        yield cells_markdown(verdict.cells, verdict.metric)
+        yield cells_markdown(shown_cells(verdict), verdict.metric, of_tests=is_of_tests(verdict))
     yield from map(inline, words.small_print(verdict))
     evidence = (
         ("Script", verdict.script, "python"),

@@ -24,7 +24,8 @@ MEANINGS = {
     "unavailable": "could not run here",
     NOT_RUN: "not run, so nothing is known",
 }
-FAILURES = ("crash", "wrong", "error", "timeout", "oom")
+from torchwhen.results import FAILURES
+
 FLAKY = "seen in only k of n attempts"
 _ROWS_NAMED = 8
 

@@ -6,7 +6,7 @@ from torchwhen.report import grid as layout
 from torchwhen.report import words
 from torchwhen.report.comment import support_markdown
 from torchwhen.report.escape import inline, is_web_address, link, table
-from torchwhen.results import Finding, Matrix
+from torchwhen.results import FAILURES, Finding, Matrix
 from torchwhen.text import plural
 
 MOST_ROWS = 15
@@ -19,9 +19,7 @@ def headline_markdown(matrix: Matrix) -> str:
 def worst_first(matrix: Matrix) -> list[Finding]:
     """Findings with changes, then those of rows that do not pass, then the rest."""
     troubled = {
-        (cell.case, cell.variant, cell.device)
-        for cell in matrix.cells
-        if cell.outcome in layout.FAILURES
+        (cell.case, cell.variant, cell.device) for cell in matrix.cells if cell.outcome in FAILURES
     }
     return sorted(
         matrix.findings,

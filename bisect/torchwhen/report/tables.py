@@ -109,7 +109,7 @@ def _ranges(
 
 
 def _is_failure(state: str) -> bool:
-    return state.partition(" ")[0] in layout.FAILURES  # it may go on: "crash 2 of 5"
+    return state.partition(" ")[0] in FAILURES  # it may go on: "crash 2 of 5"
 
 
 def _mark(state: str) -> str:

@@ -12,13 +12,18 @@ _STACK_LINES = 24
 
 
 def verdict_text(verdict: Verdict) -> str:
+    of_tests = is_of_tests(verdict)
     sections = [
         _finding_lines(verdict),
         [f"Reported, not measured: {verdict.about.reported}."] if verdict.about.reported else [],
-        columns([cell_columns(cell, verdict.metric) for cell in verdict.cells], indent="  "),
+        columns(
+            [cell_columns(cell, verdict.metric, of_tests) for cell in shown_cells(verdict)],
+            indent="  ",
+        ),
         list(words.small_print(verdict)),
         *(_indented(text) for text in (verdict.stack, verdict.backtrace) if text),
         [f"Repeat with: {verdict.command}"],
+        *map(words.support, verdict.support),
     ]
     return printable("\n\n".join("\n".join(lines) for lines in sections if lines))
 
@@ -26,8 +31,9 @@ def verdict_text(verdict: Verdict) -> str:
 def matrix_text(matrix: Matrix) -> str:
     lines = [line for finding in matrix.findings for line in _finding_lines(finding, links=False)]
     ran = sum(cell.outcome != "unavailable" for cell in matrix.cells)
+    support = (line for each in matrix.support for line in words.support(each))
     total = f"{plural(ran, 'cell')} ran; {len(matrix.cells) - ran} unavailable."
-    return printable("\n".join([*lines, "", *_news_lines(matrix), *matrix.notes, total]))
+    return printable("\n".join([*lines, "", *_news_lines(matrix), *matrix.notes, total, *support]))
 
 
 def _news_lines(matrix: Matrix) -> list[str]:
@@ -46,11 +52,22 @@ def cell_text(cell: Cell) -> str:
     )
 
 
-def cell_columns(cell: Cell, metric: Metric) -> list[str]:
+def is_of_tests(verdict: Verdict) -> bool:
+    return any(cell.case != verdict.case for cell in verdict.cells)
+
+
+def shown_cells(verdict: Verdict) -> tuple[Cell, ...]:
+    """Of the tests that change together, the first stands for all."""
+    shown = {test for change in verdict.changes for test in change.tests[:1]}
+    shown = shown or {cell.case for cell in verdict.cells[:1]}
+    return tuple(cell for cell in verdict.cells if cell.case in shown)
+
+
+def cell_columns(cell: Cell, metric: Metric, named: bool = False) -> list[str]:
     metrics: list[Metric] = ["leak"] if metric == "leak" else ["time", "memory"]
     values = {m: [v for s in cell.samples if (v := s.value(m)) is not None] for m in metrics}
     levels = ", ".join(words.amount(median(seen), m) for m, seen in values.items() if seen)
-    return [cell.release, words.tally(cell), cell.detail or levels]
+    return [cell.case] * named + [cell.release, words.tally(cell), cell.detail or levels]
 
 
 def columns(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:
@@ -69,7 +86,8 @@ def _details(finding: Finding, links: bool) -> Iterator[str]:
         yield f"The failure: {finding.failure}"
     for change in finding.changes:
         yield words.headline(change, finding.metric)
-        extras = [*words.caveats(change), *change.diff.splitlines(), *[change.compare] * links]
+        link = words.commits(change) * links
+        extras = [*words.caveats(change), *change.diff.splitlines(), *[link] * bool(link)]
         yield from (f"  {line}" for line in extras)
 
 

@@ -1,7 +1,7 @@
 """One process run of a case."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from torchwhen.results import Outcome, Sample, Setup
@@ -10,6 +10,9 @@ from torchwhen.text import duration, size
 # What a failure says is missing: part of torch's API, a package that the script imports, one
 # that torch or another package imports, or a name that the script never defined.
 Lack = Literal["api", "package", "dependency", "name"]
+
+SESSION = ""
+SKIPPED = "skipped"  # how the detail of a test that pytest chose not to run begins
 
 _NO_GPU = re.compile(
     r"no NVIDIA driver|No CUDA GPUs|no CUDA-capable|not compiled with CUDA|driver version is insuff"
@@ -34,6 +37,9 @@ class Attempt:
     setup: Setup | None = None
     date: str | None = None
     wrote: tuple[str, ...] = ()  # files outside its scratch folder
+    # With pytest: each test's own attempt, that of a file that could not be collected, and
+    # under SESSION whatever belongs to no test. The rest of this attempt is its first failure.
+    tests: "dict[str, Attempt]" = field(default_factory=dict, hash=False)
 
     @property
     def ran(self) -> bool:
@@ -45,7 +51,7 @@ class Attempt:
 
     @property
     def hit_a_limit(self) -> bool:
-        return self.outcome in ("timeout", "oom")
+        return any(each.outcome in ("timeout", "oom") for each in (self, *self.tests.values()))
 
     @property
     def wanted_a_gpu(self) -> bool:
@@ -54,6 +60,8 @@ class Attempt:
     @property
     def brief(self) -> str:
         """For a line of progress."""
+        if self.tests and self.failed:
+            return f"{sum(each.failed for each in self.tests.values())} failed; the first is {self}"
         if self.failed or not self.sample:
             return str(self)
         peak = self.sample.peak_bytes

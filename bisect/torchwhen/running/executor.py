@@ -1,6 +1,7 @@
 """A job and a release become a run that counts: on the right build, in an undamaged environment."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from torchwhen import interrupt
 from torchwhen.cases import syntax
@@ -14,6 +15,7 @@ from torchwhen.running import host, judge
 from torchwhen.running.job import Job
 from torchwhen.running.launch import Transcripts
 from torchwhen.running.local import NeedsWhole, Run, run_locally
+from torchwhen.running.suite import summed_up
 from torchwhen.running.turns import Turn
 from torchwhen.text import size
 
@@ -25,6 +27,10 @@ def obstacle(job: Job) -> str | None:
     if job.device == "cpu" and job.case.cuda_line:
         return f"the script needs CUDA at line {job.case.cuda_line}"
     return None
+
+
+def _code(job: Job) -> str:
+    return job.case.source or job.case.typed
 
 
 class Executor:
@@ -52,9 +58,13 @@ class Executor:
     def prepare(self, job: Job, release: Release) -> None:
         """Build the environment ahead. A failure shows when the job runs."""
         with suppress(Unavailable):
-            recipe = self.recipe(job, release)
-            with self._provider.open(recipe, self._whole_because(job, recipe)):
-                pass
+            self.build(job, release)
+
+    def build(self, job: Job, release: Release) -> list[str]:
+        """The names of the environment's layers."""
+        recipe = self.recipe(job, release)
+        with self._provider.open(recipe, self._whole_because(job, recipe)) as environment:
+            return [layer.folder.name for layer in environment.layers]
 
     def run(
         self,
@@ -63,6 +73,18 @@ class Executor:
         note: str = "",
         transcripts: Transcripts = None,
         turn: Turn | None = None,
+    ) -> Run:
+        """If a test ends pytest, the tests after it run in another process."""
+        run = last = self._run_once(job, release, note, transcripts, turn)
+        while last.cut_short_by and last.cut_short_by not in job.done:
+            job = replace(job, done=tuple(run.attempt.tests))
+            last = self._run_once(job, release, "the remaining tests", transcripts, turn)
+            attempt = summed_up(run.attempt, run.attempt.tests | last.attempt.tests)
+            run = Run(attempt, run.inputs | last.inputs, max(run.peak_bytes, last.peak_bytes))
+        return run
+
+    def _run_once(
+        self, job: Job, release: Release, note: str, transcripts: Transcripts, turn: Turn | None
     ) -> Run:
         recipe = self.recipe(job, release)
         if job.needs_memory > (free := host.free_memory_bytes()):
@@ -82,7 +104,7 @@ class Executor:
                         run = run_locally(job, environment, work, transcripts, turn)
                 except NeedsWhole as reached:
                     self._progress.say(f"{label} runs again on a whole install: {reached}")
-                    self._fell_back[job.case.source, recipe.identity] = str(reached)
+                    self._fell_back[_code(job), recipe.identity] = str(reached)
                     continue
                 finally:
                     damaged = [layer for layer in environment.layers if not layer.intact()]
@@ -105,4 +127,4 @@ class Executor:
             return "it runs on CUDA"
         if syntax.catches_gpu_errors(job.case.tree):
             return "it tries a GPU call inside `try`"
-        return self._fell_back.get((job.case.source, recipe.identity), "")
+        return self._fell_back.get((_code(job), recipe.identity), "")

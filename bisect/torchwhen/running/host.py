@@ -11,6 +11,7 @@ from pathlib import Path
 import psutil
 
 from torchwhen.files import digest
+from torchwhen.releases.cuda import Gpu
 from torchwhen.text import plural
 
 
@@ -35,20 +36,30 @@ def out_of_memory_kills() -> int:
 
 
 @functools.cache
-def gpu() -> str | None:
-    """The first NVIDIA GPU and its driver."""
-    if not shutil.which("nvidia-smi") or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+def gpu() -> Gpu | None:
+    """The NVIDIA GPU that a CUDA cell gets first."""
+    wanted = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0].strip()
+    if not wanted or not shutil.which("nvidia-smi"):
         return None
-    command = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
+    fields = "index,uuid,name,driver_version"  # old drivers do not know compute_cap
+    for index, uuid, name, driver, *capability in _gpus(f"{fields},compute_cap") or _gpus(fields):
+        if wanted == index or wanted.startswith("MIG-") or uuid.startswith(wanted):
+            digits = "".join(capability).replace(".", "")
+            return Gpu(name, driver, int(digits) if digits.isdigit() else None)
+    return None
+
+
+def _gpus(fields: str) -> list[list[str]]:
+    command = ["nvidia-smi", f"--query-gpu={fields}", "--format=csv,noheader"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
-    found = not done.returncode and done.stdout.strip()
-    return done.stdout.splitlines()[0].replace(", ", ", driver ") if found else None
+    rows = [line.split(", ") for line in done.stdout.splitlines()]
+    return [row for row in rows if len(row) >= 4 and re.fullmatch(r"\d+(\.\d+)*", row[3])]
 
 
 @functools.cache
 def description() -> str:
     processor = _cpu_field("model name") or platform.machine()
-    return ", ".join(filter(None, [processor, plural(cores(), "core"), gpu()]))
+    return ", ".join(filter(None, [processor, plural(cores(), "core"), str(gpu() or "")]))
 
 
 @functools.cache

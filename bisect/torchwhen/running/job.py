@@ -7,6 +7,7 @@ from typing import Literal
 from torchwhen.cases.case import Case
 from torchwhen.envs.recipe import Needs
 from torchwhen.results import Device, Metric
+from torchwhen.text import plural
 
 Runner = Literal["local", "docker"]
 
@@ -27,10 +28,13 @@ class Job:
     memory: int
     needs_memory: int = 0
     runner: Runner = "local"
+    only: tuple[str, ...] = ()  # of pytest's tests; with none, all of them
+    done: tuple[str, ...] = ()  # tests to leave out when going on after a crash
     debugged: bool = False  # run under gdb, for a native backtrace
 
     def __str__(self) -> str:
-        marks = (self.case.variant, self.device == "cuda" and "cuda", self.debugged and "gdb")
+        some = self.only and plural(len(self.only), "test")
+        marks = (self.case.variant, some, self.device == "cuda" and "cuda", self.debugged and "gdb")
         return self.case.name + "".join(f" [{mark}]" for mark in marks if mark)
 
     @property
@@ -51,4 +55,5 @@ class Job:
         script = case.name, case.source, case.folder, case.folder and Path.cwd(), case.chosen.args
         limits = self.threads, self.timeout, self.memory, self.kept_output_bytes
         mode = self.device, self.measured, self.metric == "leak", self.debugged
-        return script, limits, mode, self.variables
+        command = case.command, case.project and case.project.fingerprint, self.only
+        return script, command, limits, mode, self.variables

@@ -11,6 +11,7 @@ from torchwhen.cases.syntax import loop_at, statement_at
 from torchwhen.releases.release import parse_release
 from torchwhen.results import Sample
 from torchwhen.running.attempt import Attempt
+from torchwhen.running.code import Code, Frame
 from torchwhen.running.job import Job
 from torchwhen.running.lacks import what_is_lacking
 from torchwhen.running.trace import Event, Trace
@@ -26,13 +27,14 @@ _ALLOCATOR = re.compile(
 )
 _CHECKS_RESULTS = re.compile(r"/(testing|unittest|_pytest)/|gradcheck\.py$|torchwhen_inside/")
 _FRAME = re.compile(r'File "(.*)", line (\d+) in (.*)')
+_OUR_FRAMES = re.compile(r"/(torchwhen_inside|_pytest|pluggy)/|^<string>$")
 _SENDS_SIGNALS = re.compile(r"(kill(pg)?|raise_signal|terminate)\(")
 _NOT_A_FAULT = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-_Frames = list[tuple[str, int, str]]
+CANNOT_TELL = 125  # as for `git bisect run`
 
 
 def judge(trace: Trace, job: Job, release: Version) -> Attempt:
-    if reason := _why_it_does_not_count(trace, release):
+    if reason := _why_it_does_not_count(trace, job, release):
         return Attempt("unavailable", reason)
     measured = trace.event("measured")
     return replace(
@@ -44,7 +46,7 @@ def judge(trace: Trace, job: Job, release: Version) -> Attempt:
     )
 
 
-def _why_it_does_not_count(trace: Trace, release: Version) -> str | None:
+def _why_it_does_not_count(trace: Trace, job: Job, release: Version) -> str | None:
     if refusal := trace.event("cannot-run"):
         return str(refusal["reason"])
     if trace.stopped == "import":
@@ -56,23 +58,30 @@ def _why_it_does_not_count(trace: Trace, release: Version) -> str | None:
         return f"its wheel says that it is torch {imported['version']}"
     if trace.status and "No space left on device" in trace.stderr:
         return "the disk is full"
+    if job.case.command and trace.status == CANNOT_TELL:
+        return f"the command cannot tell (exit status {CANNOT_TELL})"
+    if job.case.command and not (trace.event("importing") or trace.event("pytest")):
+        # It may have run some other environment's Python, and so some other torch.
+        return f"the command ended without importing this torch ({_outcome(trace, job)})"
     return None
 
 
 def _outcome(trace: Trace, job: Job) -> Attempt:
     raised = trace.event("raised")
     if trace.stopped == "timeout":
-        return _stopped(Attempt("timeout", f"over {duration(job.timeout)}"), trace, job)
+        return _stopped(Attempt("timeout", f"over {duration(job.timeout)}"), trace)
     if trace.stopped == "memory":
-        return _stopped(Attempt("oom", f"over {size(job.memory)}"), trace, job)
+        return _stopped(Attempt("oom", f"over {size(job.memory)}"), trace)
     if trace.status == -signal.SIGKILL and trace.killed_for_memory:
         return Attempt("oom", "killed by the kernel for lack of memory")
     if trace.status < 0:
         return _signalled(trace, job)
+    if job.case.command and trace.status > 128 and "Fatal Python error" in trace.stacks:
+        return _signalled(replace(trace, status=128 - trace.status), job)  # as a shell reports it
     if trace.status == 0:
         return Attempt("pass")
     if raised:
-        return _raised(raised, trace, job)
+        return judge_exception(raised, trace)
     return Attempt("error", f"exit status {trace.status}", f"exit status {trace.status}")
 
 
@@ -82,49 +91,50 @@ def _signalled(trace: Trace, job: Job) -> Attempt:
     if number in _NOT_A_FAULT and not _SENDS_SIGNALS.search(job.case.source):
         return Attempt("unavailable", f"{KILLED_FROM_OUTSIDE} ({name})")
     if number == signal.SIGABRT and "std::bad_alloc" in trace.stderr[-500:]:
-        return _stopped(Attempt("oom", "std::bad_alloc"), trace, job)
-    return _stopped(Attempt("crash", name, name), trace, job)
+        return _stopped(Attempt("oom", "std::bad_alloc"), trace)
+    return _stopped(Attempt("crash", name, name), trace)
 
 
-def _stopped(attempt: Attempt, trace: Trace, job: Job) -> Attempt:
+def _stopped(attempt: Attempt, trace: Trace) -> Attempt:
     """Add the place at which a signal found the script."""
     # A script that enables faulthandler itself sends the stacks to standard error.
-    threads = (trace.stacks or trace.stderr.rpartition("Fatal Python error")[2]).split("\n\n")
+    dump, code = (trace.stacks or trace.stderr).rpartition("Fatal Python error")[2], trace.code
+    threads = [
+        ("Current thread" in text, [(f, int(line), name) for f, line, name in _FRAME.findall(text)])
+        for text in dump.split("\n\n")
+    ]
     # Autograd's threads have no Python frames: then the thread that waits for them has the place.
-    threads.sort(key=lambda text: (trace.script not in text, "Current thread" not in text))
-    found = [(file, int(line), name) for file, line, name in _FRAME.findall(threads[0])]
-    frames = [frame for frame in reversed(found) if "/torchwhen_inside/" not in frame[0]]
-    placed = _placed(attempt, frames, trace, job)
-    where = _where(placed) or (" at exit" if trace.event("finished") else "")
-    shown = [frame for frame in frames if frame[0] != "<string>"]
-    lines = job.case.source.split("\n")
+    _, found = max(threads, key=lambda each: (any(code.owns(f[0]) for f in each[1]), each[0]))
+    frames = [f for f in found[::-1] if not _OUR_FRAMES.search(f[0])]
+    placed, where = _placed(attempt, frames, code)
     stack = "".join(
-        f'  File "{file}", line {line}, in {name}\n'
-        + (
-            f"    {lines[line - 1].strip()}\n"
-            if file == trace.script and line <= len(lines)
-            else ""
-        )
-        for file, line, name in shown
+        f'  File "{file}", line {line}, in {name}\n' + _quoted(code, file, line)
+        for file, line, name in frames
     )
     heading = f"Stack at {attempt.detail} (most recent call last):\n"
     if attempt.outcome == "timeout":
-        placed = replace(placed, lines=_up_to_the_first_loop(placed.lines, job))
-    return replace(placed, detail=attempt.detail + where, stack=heading + stack if stack else "")
+        placed = replace(placed, lines=_up_to_the_first_loop(frames, code) or placed.lines)
+    detail = attempt.detail + (where or (" at exit" if trace.event("finished") else ""))
+    return replace(placed, detail=detail, stack=heading + stack if stack else "")
 
 
-def _up_to_the_first_loop(lines: tuple[int, ...], job: Job) -> tuple[int, ...]:
+def _quoted(code: Code, file: str, line: int) -> str:
+    lines = code.source(file).split("\n") if code.owns(file) else []
+    return f"    {lines[line - 1].strip()}\n" if line <= len(lines) else ""
+
+
+def _up_to_the_first_loop(frames: list[Frame], code: Code) -> tuple[int, ...]:
     """Time runs out at any line of a loop that does not end."""
-    for depth, line in enumerate(lines):
-        if loop := loop_at(job.case.tree, line):
-            return *lines[:depth], loop.lineno
-    return lines
+    for depth, (file, line, _) in enumerate(frames):
+        if code.owns(file) and (loop := loop_at(code.tree(file), line)):
+            return *_placed(Attempt("timeout"), frames[:depth], code)[0].lines, loop.lineno
+    return ()
 
 
-def _raised(raised: Event, trace: Trace, job: Job) -> Attempt:
+def judge_exception(raised: Event, trace: Trace) -> Attempt:
     kind, message = raised["type"], raised["message"]
-    frames: _Frames = [tuple(frame) for frame in raised["frames"]]
-    deepest = frames[-1][0] if frames else trace.script
+    frames: list[Frame] = [tuple(frame) for frame in raised["frames"]]
+    deepest = frames[-1][0] if frames else ""
     # torch's own assertions guard its arguments; only a check of results makes a result wrong.
     checks = "/site-packages/" not in deepest or _CHECKS_RESULTS.search(deepest)
     if kind == "SystemExit":
@@ -134,25 +144,25 @@ def _raised(raised: Event, trace: Trace, job: Job) -> Attempt:
     elif kind in ("MemoryError", "OutOfMemoryError") or _ALLOCATOR.search(message):
         attempt = Attempt("oom")
     else:
-        lacks = what_is_lacking(kind, message, frames, trace.script, job.case.source)
-        attempt = Attempt("error", lacks=lacks)
-    attempt = _placed(attempt, frames, trace, job)
+        attempt = Attempt("error", lacks=what_is_lacking(kind, message, frames, trace.code))
+    attempt, where = _placed(attempt, frames, trace.code)
     first_line = message.strip().split("\n")[0]
     gist = first_line if len(first_line) <= 160 else first_line[:157] + "..."
-    detail = kind + _where(attempt) + (f": {gist}" if gist else "")
+    detail = kind + where + (f": {gist}" if gist else "")
     return replace(attempt, detail=detail, cause=kind, message=message, stack=raised["stack"])
 
 
-def _placed(attempt: Attempt, frames: _Frames, trace: Trace, job: Job) -> Attempt:
-    own = list(dict.fromkeys((line, name) for file, line, name in frames if file == trace.script))
-    statements = [s for line, _ in own if (s := statement_at(job.case.tree, line))]
-    return replace(
+def _placed(attempt: Attempt, frames: list[Frame], code: Code) -> tuple[Attempt, str]:
+    """With the user's statements on the stack, and words for the innermost."""
+    own = [frame for frame in dict.fromkeys(frames) if code.owns(frame[0])]
+    found = [(file, s) for file, line, _ in own if (s := statement_at(code.tree(file), line))]
+    places = list(dict.fromkeys((code.name(file), s.lineno) for file, s in found))
+    placed = replace(
         attempt,
-        lines=tuple(dict.fromkeys(statement.lineno for statement in statements)),
-        functions=tuple(dict.fromkeys(name for _, name in own if not name.startswith("<"))),
-        importing=any(isinstance(s, ast.Import | ast.ImportFrom) for s in statements),
+        lines=tuple(line for _, line in places),
+        functions=tuple(dict.fromkeys(name for _, _, name in own if not name.startswith("<"))),
+        importing=any(isinstance(s, ast.Import | ast.ImportFrom) for _, s in found),
     )
-
-
-def _where(attempt: Attempt) -> str:
-    return f" at line {attempt.lines[-1]}" if attempt.lines else ""
+    for file, line in places[-1:]:
+        return placed, f" at {file}:{line}" if file else f" at line {line}"
+    return placed, ""

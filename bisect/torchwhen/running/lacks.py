@@ -3,6 +3,7 @@
 import re
 
 from torchwhen.running.attempt import Lack
+from torchwhen.running.code import Code, Frame
 
 # Raised where the script calls torch. Deeper down, the same words are torch's own mistake.
 _AT_THE_CALL = {
@@ -23,17 +24,16 @@ _MISSING_MODULE = re.compile(r"No module named '([\w.]+)'")
 _PASSES_THROUGH = {"__getattr__", "wrapper", "wrapped", "decorate_context", "fn", "inner"}
 
 
-def what_is_lacking(
-    kind: str, message: str, frames: list[tuple[str, int, str]], script: str, source: str
-) -> Lack | None:
-    """`frames` are the traceback's files, lines and functions, outermost first."""
+def what_is_lacking(kind: str, message: str, frames: list[Frame], code: Code) -> Lack | None:
+    """`frames` are the traceback's, outermost first."""
+    source = next((code.source(file) for file, _, _ in frames[::-1] if code.owns(file)), "")
     callers = [file for file, _, function in frames if function not in _PASSES_THROUGH]
     at_the_call = not callers or "/site-packages/torch/" not in callers[-1]
     if module := _MISSING_MODULE.match(message):
         if "." in module[1]:
             return "api" if at_the_call else None
         return "dependency" if callers and "/site-packages/" in callers[-1] else "package"
-    if kind == "NameError" and frames and frames[-1][0] == script:
+    if kind == "NameError" and frames and code.owns(frames[-1][0]):
         return "name"
     # Old constructors hand **kwargs down, so the complaint comes from deep inside.
     keyword = re.search(r"unexpected keyword argument ['\"](\w+)", message)

@@ -1,6 +1,5 @@
 """Run a job on this machine, in a fresh process."""
 
-import json
 import re
 import tempfile
 import time
@@ -9,27 +8,22 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from torchwhen.cases import syntax
-from torchwhen.envs.environment import NO_GPU, Environment, driver_variables
-from torchwhen.envs.venv import Venv
+from torchwhen.envs.environment import Environment
+from torchwhen.envs.projects import declared_by
+from torchwhen.inside.events import read as read_events
 from torchwhen.results import Setup, now
 from torchwhen.running import host, inputs
 from torchwhen.running.attempt import Attempt
+from torchwhen.running.code import Code
 from torchwhen.running.job import Job
 from torchwhen.running.judge import judge
 from torchwhen.running.launch import Stage, Transcripts, launch
 from torchwhen.running.scratch import Scratch
-from torchwhen.running.trace import Event, Trace, read_events
+from torchwhen.running.staging import Staging
+from torchwhen.running.suite import judge_suite
+from torchwhen.running.trace import Event, Trace
 from torchwhen.running.turns import Turn
 
-_COMPILE_CACHES = (
-    "XDG_CACHE_HOME",
-    "TORCHINDUCTOR_CACHE_DIR",
-    "TORCH_EXTENSIONS_DIR",
-    "TRITON_CACHE_DIR",
-    "CUDA_CACHE_PATH",
-)
-_THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 # How torch complains when its CUDA library is a stand-in and nothing in that was called.
 _MISSES_GPU_CODE = re.compile(
     r"ATen_cuda|'\w*CUDA' backend|not linked with support for cuda|CUDA (backend|library) is not"
@@ -45,129 +39,73 @@ class Run:
     attempt: Attempt
     inputs: inputs.Inputs
     peak_bytes: int
+    cut_short_by: str | None = None  # the test at which pytest ended early
 
 
 def run_locally(
     job: Job, environment: Environment, work: Path, transcripts: Transcripts, turn: Turn | None
 ) -> Run:
     case, started_ns = job.case, time.time_ns()
-    venv = environment.venv(work / "venv", "inputs")
-    literals = [*syntax.possible_paths(case.tree), *case.chosen.args]
-    scratch = Scratch(work / "root", {n for text in literals for n in re.split(r"[/\s=]", text)})
-    cwd, folder = (Path.cwd(), case.folder) if case.folder else (Path("/case"), Path("/case"))
-    script = scratch.inside(folder) / _file_name(job)
-    script.parent.mkdir(parents=True)
-    script.write_text(case.source, encoding="utf-8")
-    folders = [cwd, folder] if case.folder else []
-    named = scratch.show(folders, _surroundings(case.source, folders))
-    named += inputs.named_files(folders, literals)
-
-    own = work / "own"
-    _write_worker_order(job, environment, script, own)
     # Not under `work`: DataLoader puts sockets here, and a socket's path has only 107 bytes.
     with tempfile.TemporaryDirectory(prefix="tw", ignore_cleanup_errors=True) as tmp:
-        variables = _variables(job, environment, venv, own, Path(tmp), scratch)
-        stage = Stage(
-            environment, venv, work, own, Path(tmp), scratch.inside(cwd), tuple(folders), variables
-        )
+        staging = Staging(job, environment, work, Path(tmp))
+        stage, scratch, script = staging.stage, staging.scratch, staging.script
         ended = launch(job, stage, transcripts, turn)
-    events = read_events(own / "events")
+    events = read_events(str(stage.own / "events"))
     pid = next((event["pid"] for event in events if event["event"] == "started"), None)
+    projects = [environment.packages[project.name].files for project in environment.recipe.projects]
     trace = Trace(
         **ended,
-        script=str(script),
-        events=[event for event in events if event["pid"] == pid],
-        stacks=(own / "stacks").read_text(errors="replace"),
+        code=Code(case, script, [stage.cwd, *projects]),
+        events=[event for event in events if case.command or event["pid"] == pid],
+        stacks=(stage.own / "stacks").read_text(errors="replace"),
     )
+    attempt, cut_short_by = judge(trace, job, environment.recipe.build.release), None
+    if case.pytest_at:
+        attempt, cut_short_by = judge_suite(attempt, trace, chosen=bool(job.only or job.done))
     if environment.kind == "slim":
-        if reached := venv.reached_for():
+        if reached := stage.venv.reached_for():
             raise NeedsWhole(f"it reached for {reached}")
-        if _MISSES_GPU_CODE.search(trace.stderr + trace.stdout):
+        said = [trace.stderr, trace.stdout, *(test.message for test in attempt.tests.values())]
+        if any(map(_MISSES_GPU_CODE.search, said)):
             raise NeedsWhole("it reached for torch's CUDA library")
 
     def paths(*kinds: str) -> list[Path]:
         return [Path(event["path"]) for event in events if event["event"] in kinds]
 
-    read = {*named, *(scratch.outside(path) for path in paths("read", "listed") if path != script)}
+    read = {*staging.named, *(scratch.outside(p) for p in paths("read", "listed") if p != script)}
+    if case.project:  # its fingerprint covers what is in its folders, and ignores what it should
+        folders = {case.project.folder / up for file in case.project.files for up in file.parents}
+        read -= {*folders, *case.project.folder.parents}
     written = [path.resolve() for path in paths("wrote")]
-    shorten = _shortener(environment, [work, Path(tmp)], script, scratch)
-    attempt = judge(trace, job, environment.recipe.build.release)
-    texts = ("detail", "message", "stack", "stdout", "stderr")
-    shortened: dict[str, Any] = {name: shorten(getattr(attempt, name)) for name in texts}
+    shorten = _shortener(stage, script, scratch, in_project=bool(case.project))
     attempt = replace(
-        attempt,
-        **shortened,
+        _shortened(attempt, shorten),
         setup=_setup(job, environment, trace.event("imported") or {}),
         date=now(),
         wrote=tuple(shorten(str(p)) for p in written if not p.is_relative_to(work)),
     )
-    return Run(attempt, inputs.fingerprints(sorted(read), started_ns), trace.peak_bytes)
+    fingerprints = inputs.fingerprints(sorted(read), started_ns)
+    return Run(attempt, fingerprints, trace.peak_bytes, cut_short_by)
 
 
-def _surroundings(source: str, folders: list[Path]) -> list[Path]:
-    """The other folders that the script may reach by a relative path or from its home."""
-    climbs = re.search(r"\.\.[/'\"]|parent|dirname|pardir", source)
-    above = [parent for folder in folders for parent in folder.parents] if climbs else []
-    return above + [Path.home()] * bool(folders and re.search(r"['\"]~|(?i:home)", source))
-
-
-def _file_name(job: Job) -> str:
-    # Its folder comes first on sys.path, so a report saved as torch.md must not become torch.py.
-    stem = Path(job.case.name).name
-    return f"{stem}.py" if job.case.typed.endswith(".py") or not job.case.folder else "pasted.py"
-
-
-def _write_worker_order(job: Job, environment: Environment, script: Path, own: Path) -> None:
-    case = job.case
-    own.mkdir()
-    for name in ("events", "stacks"):
-        (own / name).touch()
-    skips_guard = case.kernel and syntax.guard_only_calls_kernel(case.tree)
-    order = {
-        "path": str(script),
-        "folder": str(script.parent),
-        "args": case.chosen.args,
-        "module": "__kernel__" if skips_guard else "__main__",
-        "kernel": case.kernel,
-        "leak": job.metric == "leak",
-        "measured": job.measured,
-        "torch_folder": str(environment.torch.files.resolve()),
-    }
-    (own / "job.json").write_text(json.dumps(order))
-
-
-def _variables(
-    job: Job, environment: Environment, venv: Venv, own: Path, tmp: Path, scratch: Scratch
-) -> dict[str, str]:
-    ours = [own, tmp, venv.marks.parent, environment.torch.folder.parent]
-    variables = venv.variables | {
-        "HOME": str(scratch.inside(Path.home())),
-        "USER": "torchwhen",  # torch.compile asks, and a container's user may have no name
-        "TMPDIR": str(tmp),
-        "PYTHONUNBUFFERED": "1",  # a crash must not swallow what was printed
-        "PYTHONHASHSEED": "0",
-        "TORCHWHEN_EVENTS": str(own),
-        "TORCHWHEN_SCRATCH": f"{scratch.root}/",
-        "TORCHWHEN_OWN_FOLDERS": "\n".join(f"{folder}/" for folder in ours),
-    }
-    variables |= {name: str(own / "cache" / name.lower()) for name in _COMPILE_CACHES}
-    if job.threads:
-        variables |= dict.fromkeys(_THREAD_VARIABLES, str(job.threads))
-    if job.device == "cpu":
-        return variables | job.variables | NO_GPU
-    return variables | driver_variables() | job.variables
+def _shortened(attempt: Attempt, shorten: Callable[[str], str]) -> Attempt:
+    texts = ("detail", "message", "stack", "stdout", "stderr")
+    changed: dict[str, Any] = {n: shorten(text) for n in texts if (text := getattr(attempt, n))}
+    tests = {name: _shortened(test, shorten) for name, test in attempt.tests.items()}
+    return replace(attempt, **changed, tests=tests)
 
 
 def _shortener(
-    environment: Environment, temporary: list[Path], script: Path, scratch: Scratch
+    stage: Stage, script: Path, scratch: Scratch, *, in_project: bool
 ) -> Callable[[str], str]:
     """Paths differ between runs and say who ran them; results get published."""
-    prefix = environment.recipe.interpreter.path.parent.parent
+    prefix = stage.environment.recipe.interpreter.path.parent.parent
     short = {
-        str(script): script.name,
+        **({f"{stage.cwd}/": ""} if in_project else {str(script): script.name}),
         str(scratch.root): "",
-        **{str(folder): "<scratch>" for folder in temporary},
-        **{f"{layer.files}/": "" for layer in environment.layers},
+        **{str(folder): "<scratch>" for folder in (stage.work, stage.tmp)},
+        **{f"{site}/": "" for site in stage.environment.sites},
         f"{prefix}/lib/": "",
     }
     home = re.escape(str(Path.home())) + r"(?![\w.-])" if Path.home().name else "(?!)"
@@ -185,10 +123,11 @@ def _setup(job: Job, environment: Environment, imported: Event) -> Setup:
     return Setup(
         build=environment.kind,
         whole_because=environment.whole_because,
-        wheel=recipe.build.filename,
+        wheel="" if recipe.build.installed else recipe.build.filename,
         source=recipe.build.source,
         cuda=imported.get("cuda"),
         cuda_variant=recipe.build.variant,
+        declared_torch=declared_by(recipe, job.case.project),
         runner=job.runner,
         commit=imported.get("commit"),
         python=recipe.interpreter.version,

@@ -11,8 +11,11 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
+from torchwhen.project import Snapshot
+
 _NAMED_FILE_BYTES = 500_000_000
 _COPIED_BYTES = 100_000_000  # in all, for modules and the files in named folders
+_CACHES = ("__pycache__", ".pytest_cache", ".hypothesis")  # they would carry over to the next run
 _MOST_ENTRIES = 3000  # beyond this, a folder is linked whole
 
 
@@ -24,6 +27,7 @@ class Scratch:
         self._bytes_left, self._entries_left = _COPIED_BYTES, _MOST_ENTRIES
         self._pending: deque[tuple[Path, bool]] = deque()
         self._shown: set[Path] = set()
+        self._copies_all = False
 
     def inside(self, real: Path) -> Path:
         return self.root / real.relative_to("/")
@@ -31,6 +35,16 @@ class Scratch:
     def outside(self, seen: Path) -> Path:
         """The user's file that a path in the run stands for."""
         return "/" / seen.relative_to(self.root) if seen.is_relative_to(self.root) else seen
+
+    def copy(self, project: Snapshot) -> None:
+        """Any program may write to a command's files, so as few as possible are links."""
+        self._copies_all = True
+        for file in (project.folder / name for name in project.files):
+            self.inside(file).parent.mkdir(parents=True, exist_ok=True)
+            if file.is_symlink() and file.resolve().is_relative_to(project.folder):
+                self.inside(file).symlink_to(self.inside(file.resolve()))
+            elif not self._copied(file, is_named=True, deep=True):
+                self.inside(file).symlink_to(file)
 
     def show(self, folders: list[Path], surroundings: list[Path]) -> list[Path]:
         """Mirror `folders`, and what is named in `surroundings`. Returns the named files."""
@@ -41,7 +55,9 @@ class Scratch:
         while self._pending:
             folder, deep = self._pending.popleft()
             if not self.inside(folder).exists():
-                if len(_listing(folder)) > self._entries_left:
+                if len(_listing(folder)) > self._entries_left or os.path.lexists(
+                    folder / "pyvenv.cfg"
+                ):
                     self.inside(folder).symlink_to(folder)
                     continue
                 self.inside(folder).mkdir()
@@ -57,7 +73,7 @@ class Scratch:
             path, is_named = Path(entry.path), entry.name in self._names
             target, hidden = self.inside(path), entry.name.startswith(".")
             # The home's hidden files are the user's credentials and caches.
-            if entry.name == "__pycache__" or (hidden and at_home and not is_named):
+            if entry.name in _CACHES or (hidden and at_home and not is_named):
                 continue
             self._entries_left -= deep
             if entry.is_dir(follow_symlinks=False) and folder != folder.parent:
@@ -75,7 +91,8 @@ class Scratch:
 
     def _copied(self, path: Path, is_named: bool, deep: bool) -> bool:
         # A module is copied so that its __file__ does not resolve to the user's folder.
-        if not (is_named or (deep and (path.suffix == ".py" or path.parent.name in self._names))):
+        wanted = self._copies_all or path.suffix == ".py" or path.parent.name in self._names
+        if not (is_named or (deep and wanted)):
             return False
         with suppress(OSError):
             size = path.stat().st_size

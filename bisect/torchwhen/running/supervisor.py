@@ -41,7 +41,7 @@ class Output:
     def __init__(self, kept_bytes: int, transcript: str | None) -> None:
         self._half = kept_bytes // 2
         self._head, self._tail, self._total = b"", bytearray(), 0
-        self._transcript = Path(transcript).open("wb", buffering=0) if transcript else None  # noqa: SIM115
+        self._transcript = Path(transcript).open("ab", buffering=0) if transcript else None  # noqa: SIM115
 
     def add(self, data: bytes) -> None:
         self._total += len(data)

@@ -64,7 +64,12 @@ class Store:
         return rows[0][0] if rows else 0, attempts
 
     def add(self, key: str, series: int, attempt: Attempt, inputs: Inputs) -> None:
-        row = key, series, json.dumps(inputs), _ATTEMPT.dump_json(attempt).decode()
+        row = (
+            key,
+            series,
+            json.dumps(inputs),
+            _ATTEMPT.dump_json(attempt, exclude_defaults=True).decode(),
+        )
         with self._guarded():
             self._database.execute("INSERT INTO attempts VALUES (NULL, ?, ?, ?, ?)", row)
 

@@ -19,7 +19,8 @@ def stacks(row: Row, answer: Answer) -> tuple[str, str]:
         p for p in (*sides, *tried[::-1]) if row.typical(p, followed).outcome == followed.outcome
     )
     attempt = row.typical(position, followed)
-    if attempt.outcome != "crash" or not shutil.which("gdb"):
+    has_gdb = row.job.runner == "docker" or shutil.which("gdb")
+    if attempt.outcome != "crash" or row.job.case.command or not has_gdb:
         return attempt.stack, ""
     debugged = replace(row.job, debugged=True, metric="outcome", timeout=row.job.timeout + 120)
     for number in range(5 if row.history.passed(position) else 1):

@@ -1,11 +1,15 @@
 """A search's answer becomes a finding: checked against rival causes, with all that was skipped."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 
+from packaging.specifiers import SpecifierSet
+
+from torchwhen.releases.release import Release
 from torchwhen.report.words import ranges
-from torchwhen.results import Change, Finding, Metric
+from torchwhen.results import Cell, Change, Finding, Matrix, Metric, Support, latest_date
 from torchwhen.running.attempt import Attempt
 from torchwhen.running.job import Job
 from torchwhen.search.history import Answer, Boundary
@@ -14,7 +18,25 @@ from torchwhen.search.signatures import alike
 from torchwhen.workflows.rivals import Holds, Rivalry, weigh_rivals
 from torchwhen.workflows.row import Row
 
-_COMPARE = "https://github.com/pytorch/pytorch/compare/v{}...v{}"
+
+@dataclass(frozen=True)
+class Found:
+    """What a row amounts to."""
+
+    findings: list[Finding]
+    cells: list[Cell]
+    support: Support | None = None
+
+
+def in_table(matrix: Matrix, rows: Sequence[Found]) -> Matrix:
+    cells = tuple(cell for row in rows for cell in row.cells)
+    found = {
+        "date": latest_date(cells),
+        "findings": tuple(finding for row in rows for finding in row.findings),
+        "support": tuple(row.support for row in rows if row.support),
+        "cells": cells,
+    }
+    return matrix.model_copy(update=found)
 
 
 def tolerance(row: Row) -> float:
@@ -55,6 +77,10 @@ def make_finding(
 
 
 def _change(row: Row, boundary: Boundary, rivalry: Rivalry) -> Change:
+    def built_from(side: int) -> tuple[Release, str | None]:
+        setup = row.typical(side).setup
+        return row.releases[side], setup.commit if setup else None
+
     names = row.history.names
     before, after, diff = names[boundary.before], names[boundary.after], ""
     if row.job.metric == "output":
@@ -70,7 +96,7 @@ def _change(row: Row, boundary: Boundary, rivalry: Rivalry) -> Change:
         diff=diff,
         shared=rivalry.shared,
         rivals=rivalry.rivals,
-        compare=_COMPARE.format(before, after),
+        compare=row.lab.commits.between(*map(built_from, (boundary.before, boundary.after))),
     )
 
 
@@ -107,6 +133,9 @@ def _remarks(row: Row, answer: Answer) -> Iterator[str]:
         for remark in dict.fromkeys(_remark(row, attempt, followed) for attempt in seen):
             if remark:
                 groups[remark].append(name)
+        declared = next((a.setup.declared_torch for a in seen if a.setup), None)
+        if declared and not SpecifierSet(declared).contains(name, prereleases=True):
+            groups[f"On {{}} the project's own torch{declared} was overridden."].append(name)
     for side in (side for edge in answer.boundaries for side in (edge.before, edge.after)):
         there = row.typical(side, followed)
         if followed and alike(there, followed) and there.lines != followed.lines:

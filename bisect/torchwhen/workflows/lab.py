@@ -17,8 +17,11 @@ from torchwhen.envs.venv import INSIDE
 from torchwhen.errors import BadInput, Unavailable
 from torchwhen.files import cache_root, digest
 from torchwhen.progress import Progress
-from torchwhen.releases.catalog import Catalog, discover, package_index
+from torchwhen.releases.catalog import Catalog
+from torchwhen.releases.commits import Commits
 from torchwhen.releases.release import Release
+from torchwhen.releases.sources import Sources, package_index
+from torchwhen.report.privacy import R, redacted
 from torchwhen.results import Device
 from torchwhen.running import host, inputs, judge
 from torchwhen.running.attempt import Attempt
@@ -56,22 +59,43 @@ class Lab:
         )
         self.scheduler = Scheduler(self.executor, self.cache, options.jobs)
         self.store = Store(root / FILE_NAME)
-        self._catalogs: dict[str | None, Catalog] = {}
+        self.commits = Commits(self.config.upstream_api, root / "commits", offline=options.offline)
+        self._names: list[str] = []
+        self._sources: dict[Device, Sources] = {}
+        self._catalogs: dict[Device, Catalog] = {}
         self._series: dict[str, _Series] = {}
         self._lock = threading.Lock()
 
-    def catalog(self, device: Device = "cpu") -> Catalog:
-        options = self.options
-        variant = options.cuda if device == "cuda" else "cpu"
-        if variant not in self._catalogs:
-            self._catalogs[variant] = discover(
+    def name(self, releases: Sequence[str]) -> None:
+        """The catalogs will hold the nightlies, candidates and paths among these."""
+        self._names += releases
+        self._catalogs.clear()
+
+    def sources(self, device: Device) -> Sources:
+        if device not in self._sources:
+            self._sources[device] = Sources(
                 self.config,
                 self._root / "index",
-                source=options.source,
-                variant=variant,
-                offline=options.offline,
+                device,
+                only=self.options.source,
+                variant=self.options.cuda,
+                gpu=None if self.options.scheduler else host.gpu(),  # or each worker chooses
+                offline=self.options.offline,
             )
-        return self._catalogs[variant]
+        return self._sources[device]
+
+    def catalog(self, device: Device = "cpu") -> Catalog:
+        if device not in self._catalogs:
+            try:
+                self._catalogs[device] = self.sources(device).catalog(self._names)
+            except Unavailable:
+                if device == "cpu":
+                    raise
+                self._catalogs[device] = self.catalog().without_builds("no source has CUDA builds")
+        return self._catalogs[device]
+
+    def redacted(self, result: R) -> R:
+        return redacted(result, [*self.config.sources.values(), *self.options.env])
 
     def show_made_script(self, case: Case) -> None:
         if case.edits:
@@ -141,8 +165,9 @@ class Lab:
         self.store.close()
 
     def _series_of(self, job: Job, release: Release, tag: object = None) -> _Series:
+        runner = _runner(job)  # with no engine, this stops before anything is installed
         recipe = self.executor.recipe(job, release)
-        key = digest(job.identity, recipe.identity, self.options.build, _runner(job), tag)
+        key = digest(job.identity, recipe.identity, self.options.build, runner, tag)
         with self._lock:
             if key not in self._series:
                 number, stored = self.store.latest(key)

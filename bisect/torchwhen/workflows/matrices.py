@@ -9,18 +9,19 @@ from packaging.version import Version
 from torchwhen.cases.case import Case
 from torchwhen.errors import BadInput
 from torchwhen.releases.release import Release, parse_release
-from torchwhen.results import Device, Finding, Matrix, Metric, Shard, ShardRow, latest_date, now
+from torchwhen.results import Device, Finding, Matrix, Metric, Shard, ShardRow, now
 from torchwhen.running import host
 from torchwhen.search.rows import run_open_ends, search_row
 from torchwhen.text import plural, suggestion
 from torchwhen.workflows.cluster.lab import ClusterLab, on_cluster
-from torchwhen.workflows.findings import make_finding
+from torchwhen.workflows.findings import Found, in_table, make_finding
 from torchwhen.workflows.lab import Lab
 from torchwhen.workflows.measuring import Measuring
 from torchwhen.workflows.merging import merge_shards
 from torchwhen.workflows.news import read_baseline, with_news
 from torchwhen.workflows.row import Row
 from torchwhen.workflows.shards import Part, fingerprints, parse_shard, record_row, shard_releases
+from torchwhen.workflows.suite_searches import search_grid
 
 _KERNEL_METRICS: tuple[Metric, ...] = ("time", "memory")
 
@@ -42,19 +43,20 @@ def run_matrix(lab: Lab, cases: Sequence[Case], spec: str | None, *, bisect: boo
 def _run(
     lab: Lab, cases: Sequence[Case], spec: str | None, part: Part | None, *, bisect: bool
 ) -> Matrix:
-    devices = lab.options.device or lab.config.devices
+    is_command = any(case.command for case in cases)
+    devices = lab.options.device or (cases[0].devices if is_command else lab.config.devices)
     versions = _versions(lab, cases, spec, devices)
     rows = [
         _row(lab, variant, device, versions)
         for variant in _variants(cases, lab.options.variant)
         for device in devices
-        if device in variant.devices or (len(devices) == 1 and lab.options.device)
+        if device in variant.devices or is_command or (len(devices) == 1 and lab.options.device)
     ]
     if not rows:
         raise BadInput(f"None of these cases runs on {' or '.join(devices)}.")
     for case in cases:
         lab.show_made_script(case)
-    problems = (problem for device in devices for problem in lab.catalog(device).problems)
+    notes = (note for device in devices for note in lab.catalog(device).notes)
     empty = Matrix(
         date=now(),
         host=host.description(),
@@ -62,7 +64,7 @@ def _run(
         devices=devices,
         cases=tuple({row.job.case.name: row.job.case.info for row in rows}.values()),
         findings=(),
-        notes=tuple(f"{problem}." for problem in dict.fromkeys(problems)),
+        notes=tuple(dict.fromkeys(notes)),
         cells=(),
     )
     if part:
@@ -70,12 +72,14 @@ def _run(
         alone = merge_shards([empty.model_copy(update={"shard": shard})])
         return alone.model_copy(update={"shard": shard})
     controls = _run_grid(lab, rows, versions)
-    found = _each(lab, lambda r: [*_outcomes(r, bisect=bisect), *_steps(r, bisect=bisect)], rows)
-    findings = tuple(finding for of_a_row in found for finding in of_a_row)
-    cells = tuple(cell for row in rows for each in (row, *controls[row]) for cell in each.cells())
-    return empty.model_copy(
-        update={"date": latest_date(cells), "findings": findings, "cells": cells}
-    )
+
+    def search(row: Row) -> Found:
+        if is_command:
+            return search_grid(row, _command(row, "outcome"), empty.releases, bisect=bisect)
+        findings = [*_outcomes(row, bisect=bisect), *_steps(row, bisect=bisect)]
+        return Found(findings, [cell for each in (row, *controls[row]) for cell in each.cells()])
+
+    return in_table(empty, _each(lab, search, rows))
 
 
 def _run_shard(
@@ -90,7 +94,12 @@ def _run_shard(
     """With the next shard's first release, so that no change falls between two shards."""
     own = shard_releases(versions, part)
     lab.progress.say(f"Shard {part} has {plural(len(own), 'release')} of {len(versions)}.")
-    grid = [*own, *[v for v in versions if v > own[-1]][:bisect]] if own else []
+    later = [version for version in versions if own and bisect and version > own[-1]]
+    grid = [*own, *later[:1]]
+    for row in (row for row in whole_rows if row.job.case.command):
+        # Its tests are compared between neighbours that ran.
+        while later[1:] and not lab.attempt(row.job, row.release(later.pop(0))).ran:
+            grid.append(later[0])
     rows = [
         Row(lab, row.job, [r for r in row.releases if grid and grid[0] <= r.version <= grid[-1]])
         for row in whole_rows
@@ -99,7 +108,9 @@ def _run_shard(
     wholes = dict(zip(rows, whole_rows, strict=True))
 
     def search(row: Row) -> ShardRow:
-        if grid and bisect:
+        if grid and row.job.case.command:
+            search_grid(row, "", list(map(str, grid)), bisect=bisect)
+        elif grid and bisect:
             run_open_ends(row.history, older=own[0] > versions[0], newer=own[-1] < versions[-1])
             _outcomes(row, bisect=True)  # for its attempts, from which the merge concludes
         searched = [len(seen) for seen in row.history.attempts]

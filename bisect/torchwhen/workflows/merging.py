@@ -8,7 +8,8 @@ from packaging.version import Version
 
 from torchwhen.errors import BadInput
 from torchwhen.report.words import ranges
-from torchwhen.results import CaseInfo, Cell, Device, Finding, Matrix, Shard, latest_date
+from torchwhen.results import CaseInfo, Device, Matrix, Shard
+from torchwhen.workflows.findings import in_table
 from torchwhen.workflows.replay import replay_row
 from torchwhen.workflows.shards import Part, shard_releases
 
@@ -40,18 +41,16 @@ def merge_shards(matrices: Sequence[Matrix]) -> Matrix:
     parts = [Part(index + 1, any_shard.count) for index in range(any_shard.count)]
     blocks = {part: shard_releases(first.releases, part) for part in parts}
     owners = {name: part.index for part, block in blocks.items() for name in block}
-    findings: list[Finding] = []
-    cells: list[Cell] = []
     try:
-        for records in zip(*(shard.rows for shard in shards.values()), strict=True):
-            found, seen = replay_row(
+        rows = [
+            replay_row(
                 dict(zip(shards, records, strict=True)),
                 owners,
                 bisect=any_shard.bisect,
                 threshold=any_shard.threshold,
             )
-            findings += found
-            cells += seen
+            for records in zip(*(shard.rows for shard in shards.values()), strict=True)
+        ]
     except (ValueError, LookupError):
         raise BadInput("A shard's data is damaged. Run the shards again.") from None
     notes = _distinct(note for shard in shards.values() for note in shard.notes)
@@ -61,16 +60,8 @@ def merge_shards(matrices: Sequence[Matrix]) -> Matrix:
         notes.append(f"Not run: {lost}. This report lacks shard{'s' * (len(missing) > 1)} {which}.")
     if len(shards) > 1 and any(case.kernel for case in first.cases):
         notes.append(_SEVERAL_HOSTS)
-    return Matrix(
-        date=latest_date(cells),
-        host=_hosts(matrices),
-        releases=first.releases,
-        devices=first.devices,
-        cases=first.cases,
-        findings=tuple(findings),
-        notes=tuple(notes),
-        cells=tuple(cells),
-    )
+    whole = {"host": _hosts(matrices), "notes": tuple(notes), "shard": None}
+    return in_table(first.model_copy(update=whole | {"baseline": None, "news": ()}), rows)
 
 
 def merge_devices(runs: Sequence[Matrix]) -> Matrix:

@@ -8,17 +8,16 @@ from typing import Literal
 
 from packaging.version import Version
 
-from torchwhen.cases.lookup import typed_path
+from torchwhen.files import typed_path
 from torchwhen.progress import Progress
 from torchwhen.report import words
 from torchwhen.report.publish import DATA, load
-from torchwhen.results import Cell, Device, Matrix, News
+from torchwhen.results import FAILURES, Cell, Device, Matrix, News
 from torchwhen.text import plural
 
 _Kind = Literal["break", "fix"]
 _RowKey = tuple[str, str | None, Device]
 
-_FAILURES = ("crash", "wrong", "error", "timeout", "oom")
 _STEPS: dict[str, _Kind] = {"slower": "break", "grew": "break", "faster": "fix", "shrank": "fix"}
 
 
@@ -56,7 +55,7 @@ def reason_to_fail(matrix: Matrix, fail_on: str | None) -> str | None:
     breaks = [item.text for item in matrix.news if item.kind == "break"]
     if fail_on and breaks:
         return f"{plural(len(breaks), 'new break')}. The first: {breaks[0]}"
-    failing = [cell for cell in matrix.cells if cell.outcome in _FAILURES]
+    failing = [cell for cell in matrix.cells if cell.outcome in FAILURES]
     if fail_on == "any" and failing:
         cell = failing[-1]
         where = f"{words.subject(cell)} on {cell.device} gives {cell.outcome} on {cell.release}"
@@ -117,9 +116,9 @@ def _kind(old: Cell, new: Cell, *, same_release: bool) -> _Kind | None:
     if new.outcome == "pass":
         # A failure that came and went is not fixed by fewer attempts than it took to see it.
         lucky = old.matching < old.attempts and new.attempts < old.attempts
-        return "fix" if old.outcome in _FAILURES and not lucky else None
+        return "fix" if old.outcome in FAILURES and not lucky else None
     # On one release, a failure that shows differently from run to run is still the same one.
-    another = new.outcome in _FAILURES and not same_release
+    another = new.outcome in FAILURES and not same_release
     return "break" if old.outcome == "pass" or another else None
 
 

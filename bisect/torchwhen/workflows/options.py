@@ -1,5 +1,6 @@
 """The options that the commands and the Python API share, and the job that they make of a case."""
 
+import functools
 import os
 import re
 import shlex
@@ -8,19 +9,19 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
 from torchwhen.cases.case import Case
-from torchwhen.cases.lookup import relative_name, typed_path
 from torchwhen.config import Config
+from torchwhen.envs.local_packages import LocalPackage, is_local, is_torch, read_local_package
 from torchwhen.envs.recipe import Needs
 from torchwhen.errors import BadInput
+from torchwhen.files import relative_name, typed_path
 from torchwhen.results import Device, Metric
 from torchwhen.running import host
 from torchwhen.running.job import Job, Runner, is_measured
 from torchwhen.text import without_credentials
-from torchwhen.validation import Pattern, RequirementText, Seconds, Strict, first_mistake
+from torchwhen.validation import Pattern, Seconds, Strict, checked_requirement, first_mistake
 
 _SECRET = re.compile(r"(?i)token|secret|key|pass|auth|cred|cookie|pwd|_pat")
 _SETTING = re.compile(r"\d{1,4}|[A-Za-z]{1,8}\d{0,3}")  # 1, true, avx512
@@ -49,6 +50,10 @@ def _variable(text: str) -> str:
     return text
 
 
+def _requirement(text: str) -> str:
+    return text if is_local(text) else checked_requirement(text)
+
+
 def _cuda(text: str) -> str:
     digits = re.fullmatch(r"(?:cu(?:da)?)?(\d{1,2})\.?(\d)", text.strip().lower())
     if not digits:
@@ -71,7 +76,9 @@ class Options(Strict):
     variant: str | None = None
     build: Literal["slim", "whole"] = "slim"
     source: Literal["pytorch", "pypi"] | None = None
-    requirements: Annotated[tuple[RequirementText, ...], BeforeValidator(_several)] = ()
+    requirements: Annotated[
+        tuple[Annotated[str, AfterValidator(_requirement)], ...], BeforeValidator(_several)
+    ] = ()
     env: Annotated[
         tuple[Annotated[str, AfterValidator(_variable)], ...], BeforeValidator(_several)
     ] = ()
@@ -88,6 +95,10 @@ class Options(Strict):
     baseline: Path | None = None
     scheduler: str | None = None
 
+    @functools.cached_property
+    def local_packages(self) -> tuple[LocalPackage, ...]:
+        return tuple(map(read_local_package, filter(is_local, self.requirements)))
+
     def one_case(self, case: Case) -> tuple[Case, Device]:
         if self.variant == "all" or len(self.device) > 1:
             raise BadInput("Only `matrix` takes several devices or `--variant all`.")
@@ -99,9 +110,10 @@ class Options(Strict):
 
     def job(self, config: Config, case: Case, device: Device, metric: Metric) -> Job:
         settings, variant = case.settings, case.chosen
-        wanted = (*case.metadata.dependencies, *self.requirements)
+        wanted = [*case.metadata.dependencies, *(r for r in self.requirements if not is_local(r))]
+        wanted += ["pytest"] * bool(case.pytest_at)
         # The release under test is never up to the script.
-        others = (r for r in wanted if canonicalize_name(Requirement(r).name) != "torch")
+        others = (r for r in wanted if not is_torch(Requirement(r)))
         needs_memory = variant.needs_memory or settings.needs_memory or 0
         memory = variant.memory or settings.memory or max(config.memory, 2 * needs_memory)
         assignments = (text.partition("=") for text in self.env)
@@ -109,7 +121,12 @@ class Options(Strict):
             case=case,
             device=device,
             metric=metric,
-            needs=Needs(tuple(sorted(others)), *case.pythons, portable=self.runner == "docker"),
+            needs=Needs(
+                tuple(sorted(others)),
+                *case.pythons,
+                portable=self.runner == "docker",
+                projects=self.local_packages,
+            ),
             variables={k: value if given else os.environ[k] for k, given, value in assignments},
             threads=self.threads or settings.threads or (1 if is_measured(case, metric) else None),
             timeout=self.timeout or variant.timeout or settings.timeout or config.timeout,
@@ -135,14 +152,20 @@ class Options(Strict):
             values[name] = f"{value:g}" if isinstance(value, float) else value
         if verb == "run":
             values |= {"metric": None, "match": None}
-        words = ["torchwhen", verb, "script.py" if typed == "-" else typed, *ends]
+        named = [] if case.command else ["script.py" if typed == "-" else typed]
+        words = ["torchwhen", verb, *named, *map(relative_name, ends)]
         words += [w for name, v in values.items() if v is not None for w in (f"--{name}", str(v))]
-        words += [word for requirement in self.requirements for word in ("--with", requirement)]
+        words += [
+            word
+            for requirement in self.requirements
+            for word in ("--with", relative_name(requirement))
+        ]
         for text in self.env:
             name, _, value = text.partition("=")
             harmless = _SETTING.fullmatch(value) and not _SECRET.search(name)
             words += ["--env", text if harmless else name]
-        return without_credentials(shlex.join(words))
+        command = [word.replace(f"{case.folder}/", "") for word in case.command]
+        return without_credentials(shlex.join([*words, "--", *command] if command else words))
 
 
 def read_options(values: Mapping[str, object]) -> Options:

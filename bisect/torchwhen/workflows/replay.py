@@ -14,18 +14,21 @@ from torchwhen.envs.pythons import Interpreter
 from torchwhen.envs.recipe import Needs, Recipe
 from torchwhen.envs.resolve import Pin
 from torchwhen.errors import Unavailable
+from torchwhen.files import cache_root
+from torchwhen.releases.commits import Commits
 from torchwhen.releases.release import Build, Release
-from torchwhen.results import Cell, Finding, ShardRow
+from torchwhen.results import Finding, ShardRow
 from torchwhen.running.attempt import Attempt
 from torchwhen.running.job import Job
 from torchwhen.search.history import Answer
 from torchwhen.search.rows import search_row
 from torchwhen.search.signatures import alike
-from torchwhen.workflows.findings import make_finding
+from torchwhen.workflows.findings import Found, make_finding
 from torchwhen.workflows.lab import Lab
 from torchwhen.workflows.measuring import join_steps
 from torchwhen.workflows.row import Row, trade_name
 from torchwhen.workflows.shards import ATTEMPTS
+from torchwhen.workflows.suite_searches import search_grid
 
 _NOT_RECORDED = Attempt("unavailable", "no shard ran it")
 
@@ -35,7 +38,7 @@ Records = Mapping[int, ShardRow]
 
 def replay_row(
     records: Records, owners: Mapping[str, int], *, bisect: bool, threshold: float | None
-) -> tuple[list[Finding], list[Cell]]:
+) -> Found:
     """`owners` has each release that the matrix asked for, and the index of its shard."""
     first = next(iter(records.values()))
     owner, owned = 0, {}
@@ -43,8 +46,11 @@ def replay_row(
         owned[name] = owner = owners.get(name, owner)
     present = {name for name in owned if owned[name] in records}
     if not present:
-        return [], []
+        return Found([], [])
     recorded = _Recorded(records, {name: owned[name] for name in present})
+    if first.is_command:
+        whole = _ReplayedRow(recorded, present, owners)
+        return search_grid(whole, first.bisect_command, owners, bisect=bisect)
     runs = groupby(first.releases, present.__contains__)
     spans = [list(names) for is_present, names in runs if is_present]
     # No search reaches what a shard ran on its way to a missing one, yet a failure may be there.
@@ -71,7 +77,7 @@ def replay_row(
         for cell in record.controls[number]
         if owned[cell.release] == index
     ]
-    return findings, [*row.cells(), *controls]
+    return Found(findings, [*row.cells(), *controls])
 
 
 def _across_gaps(row: "_ReplayedRow", parts: Sequence["_ReplayedRow"]) -> list[Answer]:
@@ -123,7 +129,9 @@ class _Recorded:
         first = self.records[0]
         case = replace(make_case("pass", first.case, first.case, None), variant=first.variant)
         self.job = Job(case, first.device, "outcome", Needs(), {}, None, 0, 0)
-        self.series = {k: _read(v) for record in self.records for k, v in record.trades.items()}
+        self.commits = Commits("", cache_root() / "commits", offline=True)
+        trades = (trade for record in self.records for trade in record.trades.items())
+        self.series = {name: _read(seen) for name, seen in sorted(trades, key=lambda t: len(t[1]))}
         for name, owner in owned.items():
             # A release's times are its own shard's alone.
             others = (r.attempts.get(name, ()) for i, r in records.items() if i != owner)

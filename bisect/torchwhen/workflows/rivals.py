@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from torchwhen.envs.recipe import Recipe
+from torchwhen.envs.companions import COMPANIONS
+from torchwhen.envs.recipe import Recipe, origin_of
 from torchwhen.errors import Unavailable
-from torchwhen.releases.catalog import SOURCE_NAMES
+from torchwhen.releases import cuda
 from torchwhen.releases.release import parse_python, python_name
+from torchwhen.releases.sources import SOURCE_NAMES
 from torchwhen.running.job import Job
 from torchwhen.search.history import Boundary
 from torchwhen.workflows.row import Row
@@ -27,15 +29,15 @@ def weigh_rivals(row: Row, boundary: Boundary, holds: Holds) -> Rivalry:
     sides = boundary.before, boundary.after
     if not all(row.typical(side).ran for side in sides):
         return Rivalry()
-    recipes = {side: row.lab.executor.recipe(row.job, row.releases[side]) for side in sides}
-    before, after = (_parts(recipes[side]) for side in sides)
-    differing, fixed = _differing(before, after), tuple(_build_differences(row, boundary))
+    before, after = (_parts(row, recipe) for recipe in _recipes(row, sides).values())
+    differing = _differing(before, after)
+    fixed = tuple(_build_differences(row, boundary, differing))
 
     def named(names: list[str]) -> tuple[str, ...]:
         return *(f"{name} {before[name]} to {after[name]}" for name in names), *fixed
 
     suspects: list[str] = []
-    for side, job, parts, left in _trades(row, recipes, differing):
+    for side, job, parts, left in trades(row, sides):
         verdict = holds(boundary, side, job)
         traded = [name for name in differing if name not in left]
         if verdict:
@@ -45,21 +47,25 @@ def weigh_rivals(row: Row, boundary: Boundary, holds: Holds) -> Rivalry:
     return Rivalry(rivals=named(suspects or differing), to_blame=bool(suspects))
 
 
-def _trades(
-    row: Row, recipes: dict[int, Recipe], differing: list[str]
+def trades(
+    row: Row, sides: tuple[int, int]
 ) -> Iterator[tuple[int, Job, dict[str, str], list[str]]]:
     """Ways to run one side in the other's surroundings; those that leave least different first."""
-    partial = []
+    partial, recipes = [], _recipes(row, sides)
+    differing = _differing(*(_parts(row, recipe) for recipe in recipes.values()))
     for side, other in (sorted(recipes, reverse=True), sorted(recipes)) if differing else ():
         python = parse_python(recipes[other].interpreter.version)
         preferred = tuple(sorted((k, v) for k, v in recipes[other].dependencies.items() if v))
+        origin = origin_of(recipes[other].build)
         needs = replace(row.job.needs, oldest_python=python, newest_python=python)
-        job = replace(row.job, needs=replace(needs, preferred=preferred))
+        job = replace(row.job, needs=replace(needs, preferred=preferred, origin=origin))
         try:
-            parts = _parts(row.lab.executor.recipe(job, row.releases[side]))
+            parts = _parts(row, row.lab.executor.recipe(job, row.releases[side]))
         except Unavailable:
             continue
-        left = [name for name in _differing(parts, _parts(recipes[other])) if name in differing]
+        left = [
+            name for name in _differing(parts, _parts(row, recipes[other])) if name in differing
+        ]
         if not left:
             yield side, job, parts, left
         elif len(left) < len(differing):
@@ -67,8 +73,17 @@ def _trades(
     yield from sorted(partial, key=lambda trade: len(trade[3]))
 
 
-def _parts(recipe: Recipe) -> dict[str, str]:
-    return {"Python": python_name(parse_python(recipe.interpreter.version))} | recipe.dependencies
+def _recipes(row: Row, sides: tuple[int, int]) -> dict[int, Recipe]:
+    return {side: row.lab.executor.recipe(row.job, row.releases[side]) for side in sides}
+
+
+def _parts(row: Row, recipe: Recipe) -> dict[str, str]:
+    parts = {"Python": python_name(parse_python(recipe.interpreter.version))}
+    if recipe.build.source != "own":
+        parts["wheels from"] = SOURCE_NAMES[recipe.build.source]
+    if row.job.device == "cuda" and (variant := cuda.variant_of(recipe.build)):
+        parts["CUDA variant"] = variant
+    return parts | {n: v for n, v in recipe.dependencies.items() if n not in COMPANIONS}
 
 
 def _differing(one: dict[str, str], other: dict[str, str]) -> list[str]:
@@ -76,9 +91,15 @@ def _differing(one: dict[str, str], other: dict[str, str]) -> list[str]:
     return [name for name in one if name in other and one[name] != other[name]]
 
 
-def _build_differences(row: Row, boundary: Boundary) -> Iterator[str]:
+def _build_differences(row: Row, boundary: Boundary, differing: list[str]) -> Iterator[str]:
+    """What came with the wheel, and so cannot be traded."""
     before, after = row.typical(boundary.before).setup, row.typical(boundary.after).setup
-    if before and after and before.source != after.source:
-        yield f"the wheel's source, {SOURCE_NAMES[before.source]} to {SOURCE_NAMES[after.source]}"
-    if before and after and row.job.device == "cuda" and before.cuda != after.cuda:
+    if not (before and after):
+        return
+    if "own" in (before.source, after.source):
+        yield "how your own build was compiled"
+    for name in sorted(COMPANIONS & before.dependencies.keys() & after.dependencies.keys()):
+        if before.dependencies[name] != after.dependencies[name]:
+            yield f"{name} {before.dependencies[name]} to {after.dependencies[name]}"
+    if row.job.device == "cuda" and before.cuda != after.cuda and "CUDA variant" not in differing:
         yield f"CUDA {before.cuda} to {after.cuda}"

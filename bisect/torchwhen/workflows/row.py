@@ -30,10 +30,11 @@ class Row:
     @property
     def newest(self) -> Version:
         """The newest release that exists, whether or not the row has it."""
-        return self.lab.catalog(self.job.device).releases[-1].version
+        return self.lab.catalog(self.job.device).published[-1].version
 
     def run_command(self, release: str) -> str:
-        return self.lab.options.command(self.job, "--release", release, verb="run")
+        typed = self.releases[self.history.names.index(release)].path or release
+        return self.lab.options.command(self.job, "--release", typed, verb="run")
 
     def release(self, version: Version) -> Release:
         return self.releases[self.history.names.index(str(version))]
@@ -111,9 +112,9 @@ class Row:
 
 
 def trade_name(job: Job, release: Release) -> str:
-    """Names a release on the Python and packages that a job asks for."""
-    traded = replace(job.needs, requirements=(), portable=False)  # these are the whole row's
-    return f"{release} {digest(traded)}"
+    """Names a release with the tests, the Python and the packages that a job asks for."""
+    needs = replace(job.needs, requirements=(), projects=(), portable=False)
+    return f"{release} {digest(needs, job.only)}"
 
 
 def abridged(attempt: Attempt) -> Attempt:

@@ -45,7 +45,7 @@ def fingerprints(lab: Lab, rows: Sequence[Row]) -> dict[str, str]:
     """Leaves out what differs between hosts, and passed values that could be secrets."""
     config, jobs = lab.config, [row.job for row in rows]
     return {
-        "cases": digest([(job.case.name, job.case.source) for job in jobs]),
+        "cases": digest([(job.case.name, job.case.source, job.case.command) for job in jobs]),
         "options": digest(lab.options.variant, [lab.options.command(job) for job in jobs]),
         "settings": digest(config.pythons, config.requirements, config.timeout, config.memory),
     }
@@ -67,8 +67,9 @@ def record_row(
         device=row.job.device,
         releases=tuple(whole.history.names),
         newest=str(row.newest),
+        is_command=bool(row.job.case.command),
         bisect_command=command,
-        run_commands={name: row.run_command(name) for name, attempts, _ in seen if attempts},
+        run_commands={name: row.run_command(name) for name in row.history.names},
         attempts={name: _plain(attempts[:count]) for name, attempts, count in seen if count},
         rounds={name: _plain(each[count:]) for name, each, count in seen if each[count:]},
         trades={name: _plain(attempts.values()) for name, attempts in row.trades.items()},

@@ -13,6 +13,7 @@ def run_once(lab: Lab, case: Case, release: str, show: Callable[[Path, Path], No
     """`show` gets files with all of standard output and error. It always runs anew."""
     case, device = lab.options.one_case(case)
     job = lab.options.job(lab.config, case, device, "outcome")
+    lab.name([release])
     row = Row(lab, job, [lab.catalog(device).find(release)])
     lab.show_made_script(case)
     with lab.cache.work_folder() as work:
@@ -21,4 +22,4 @@ def run_once(lab: Lab, case: Case, release: str, show: Callable[[Path, Path], No
         if attempt.ran:
             show(*transcripts)
     row.history.attempts[0].append(attempt)
-    return row.cells()[0]
+    return lab.redacted(row.cells()[0])

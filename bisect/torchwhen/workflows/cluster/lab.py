@@ -11,7 +11,7 @@ from typing import TypeVar
 from torchwhen import interrupt
 from torchwhen.cases.case import Case
 from torchwhen.envs.recipe import Recipe
-from torchwhen.errors import Unavailable
+from torchwhen.errors import BadInput, Unavailable
 from torchwhen.files import digest
 from torchwhen.releases.release import Release
 from torchwhen.running.attempt import Attempt
@@ -111,6 +111,8 @@ class _RemoteRecipes(Executor):
 
 @contextmanager
 def on_cluster(lab: Lab, address: str, cases: Sequence[Case]) -> Iterator[ClusterLab]:
+    if lab.options.local_packages or any(case.command for case in cases):
+        raise BadInput("A project's files are not on the workers. Use --shard, not --scheduler.")
     for case in cases:
         portable.require_self_contained(case)
     with connect(

@@ -16,6 +16,7 @@ from torchwhen.envs.recipe import Recipe
 from torchwhen.errors import Unavailable
 from torchwhen.files import cache_root, digest
 from torchwhen.progress import Progress
+from torchwhen.releases import cuda
 from torchwhen.releases.release import Release
 from torchwhen.running import host
 from torchwhen.running.attempt import Attempt
@@ -116,18 +117,23 @@ def timing_round(runs: Runs, number: int, lab: Lab) -> list[Attempt]:
 
 def recipe(job: Job, release: Release, lab: Lab) -> Recipe | Unavailable:
     try:
-        return lab.executor.recipe(job, release)
+        return lab.executor.recipe(*_fitted([(job, release)], lab)[0])
     except Unavailable as error:
         return error
 
 
 def _fitted(runs: Runs, lab: Lab) -> Runs:
-    """The memory limit follows this machine's memory, not the client's."""
+    """The memory limit and the CUDA variant follow this machine, not the client's."""
 
     def limit(job: Job) -> int:
         return lab.options.job(lab.config, job.case, job.device, job.metric).memory
 
-    return [(replace(job, memory=limit(job)), release) for job, release in runs]
+    def suited(job: Job, release: Release) -> Release:
+        if job.device == "cpu" or not release.builds:
+            return release
+        return Release(release.version, *cuda.choose(release.builds, host.gpu(), lab.options.cuda))
+
+    return [(replace(job, memory=limit(job)), suited(job, release)) for job, release in runs]
 
 
 def _open(session: Session) -> tuple[Lab, _Log]:

@@ -1,0 +1,67 @@
+"""Read a torch wheel: by ranges where the server allows, else from one whole download."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+from urllib.request import url2pathname
+
+from torchwhen.envs import contents
+from torchwhen.envs.cache import Facts, LayerCache
+from torchwhen.envs.download import LocalFile, NoRanges, RemoteFile, download
+from torchwhen.envs.wheel import DamagedWheel, Wheel
+from torchwhen.errors import Unavailable
+from torchwhen.files import digest
+from torchwhen.progress import Progress
+from torchwhen.releases.release import Build
+
+_T = TypeVar("_T")
+
+
+def read_metadata(build: Build, cache: LayerCache, progress: Progress) -> str:
+    return _reading(build, cache, progress, lambda file: Wheel(file).metadata())
+
+
+def unpack_slim(build: Build, target: Path, cache: LayerCache, progress: Progress) -> int:
+    """The wheel without its GPU code. Returns the bytes that were downloaded."""
+
+    def unpack(file: RemoteFile | LocalFile) -> int:
+        wheel = Wheel(file)
+        spans = wheel.spans(contents.is_kept)
+        verb = "Downloading" if isinstance(file, RemoteFile) else "Unpacking"
+        total = sum(span.end - span.start for span in spans)
+        with progress.doing(f"{verb} torch {build.release}", total) as advance:
+            wheel.unpack(spans, target, advance)
+        return file.downloaded_bytes
+
+    return _reading(build, cache, progress, unpack)
+
+
+def _reading(
+    build: Build,
+    cache: LayerCache,
+    progress: Progress,
+    read: Callable[[RemoteFile | LocalFile], _T],
+) -> _T:
+    def fetch(files: Path) -> Facts:
+        with progress.doing(f"Downloading torch {build.release} in full") as advance:
+            download(build.url, build.sha256, files / build.filename, advance)
+        return {}
+
+    name = f"wheel-{build.release}-{digest(build.identity)[:12]}"
+    try:
+        if build.url.startswith("file:"):
+            return read(LocalFile(Path(url2pathname(build.url.removeprefix("file://")))))
+        if not cache.has(name):
+            try:
+                return read(RemoteFile(build.url))
+            except (NoRanges, DamagedWheel):
+                pass
+        with cache.use(name, fetch) as layer:
+            try:
+                return read(LocalFile(layer.files / build.filename))
+            except DamagedWheel:
+                (layer.files / build.filename).unlink(missing_ok=True)
+                cache.discard(layer)
+                raise
+    except (DamagedWheel, FileNotFoundError) as error:
+        raise Unavailable(f"the wheel is damaged: {error}") from None

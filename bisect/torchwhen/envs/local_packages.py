@@ -1,0 +1,64 @@
+"""`--with .[test]`: a package that is a folder or a wheel on this machine."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+
+from torchwhen.errors import BadInput
+from torchwhen.files import fingerprint, typed_path
+from torchwhen.project import Snapshot, read_pyproject, take_snapshot
+
+_LOCAL = re.compile(
+    r"(?:-e\s*)?(?P<path>[./~].*?|[^@]*?/[^@]*?|[^@]*\.whl)(?:\[(?P<extras>[^][]*)\])?"
+)
+_DEFAULT_BUILD_REQUIREMENTS = ("setuptools", "wheel")
+
+
+@dataclass(frozen=True)
+class LocalPackage:
+    source: Snapshot  # of a wheel, it is that one file
+    extras: tuple[str, ...]
+    requires_python: str = ""
+    torch_builders: tuple[str, ...] | None = None  # what builds it, if that needs torch too
+
+    @property
+    def wheel(self) -> Path | None:
+        return self.source.folder if not self.source.files else None
+
+
+def is_local(text: str) -> bool:
+    return bool(_LOCAL.fullmatch(text.strip()))
+
+
+def read_local_package(text: str) -> LocalPackage:
+    parts = _LOCAL.fullmatch(text.strip())
+    assert parts
+    path = typed_path(parts["path"]).resolve()
+    extras = tuple(sorted(map(canonicalize_name, re.findall(r"[^\s,]+", parts["extras"] or ""))))
+    if path.suffix == ".whl" and path.is_file():
+        if path.name.startswith("torch-"):
+            raise BadInput(f"--with {text}: give your own torch as --good, --bad or --releases.")
+        return LocalPackage(Snapshot(path, fingerprint(path) or "", ()), extras)
+    if not any((path / name).is_file() for name in ("pyproject.toml", "setup.py")):
+        raise BadInput(
+            f"--with {text}: it is no wheel, nor a folder with pyproject.toml or setup.py."
+        )
+    settings = read_pyproject(path)
+    try:
+        wanted = settings.get("build-system", {}).get("requires", _DEFAULT_BUILD_REQUIREMENTS)
+        builders = [each for each in map(Requirement, wanted) if not is_torch(each)]
+        python = str(SpecifierSet(settings.get("project", {}).get("requires-python", "")))
+    except (InvalidRequirement, InvalidSpecifier, TypeError, AttributeError) as error:
+        raise BadInput(f"--with {text}: its pyproject.toml has a mistake: {error}") from None
+    setup = (path / "setup.py").read_bytes() if (path / "setup.py").is_file() else b""
+    needs_torch = len(builders) < len(wanted) or re.search(rb"(?m)^\s*(import|from) torch\b", setup)
+    torch_builders = (*map(str, builders), "wheel") if needs_torch else None
+    return LocalPackage(take_snapshot(path), extras, python, torch_builders)
+
+
+def is_torch(requirement: Requirement) -> bool:
+    return canonicalize_name(requirement.name) == "torch"

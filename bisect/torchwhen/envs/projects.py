@@ -1,0 +1,167 @@
+"""A local package is built from a copy of its files, and becomes a layer."""
+
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from email import message_from_string
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from torchwhen.envs.cache import Facts, Layer, LayerCache
+from torchwhen.envs.companions import COMPANIONS
+from torchwhen.envs.environment import Environment, package_facts
+from torchwhen.envs.local_packages import LocalPackage, is_torch
+from torchwhen.envs.programs import add_programs
+from torchwhen.envs.recipe import Project, Recipe
+from torchwhen.envs.resolve import Hollow
+from torchwhen.envs.uv import Uv
+from torchwhen.errors import BadInput, Unavailable
+from torchwhen.files import digest, read_json, write_json
+from torchwhen.progress import Progress
+from torchwhen.project import Snapshot, read_pyproject
+from torchwhen.releases.release import parse_python
+from torchwhen.text import suggestion
+
+OpenWhole = Callable[[Recipe], AbstractContextManager[Environment]]
+
+
+class Projects:
+    def __init__(
+        self, root: Path, cache: LayerCache, uv: Uv, progress: Progress, open_whole: OpenWhole
+    ) -> None:
+        self._folder = root / "resolved"
+        self._cache = cache
+        self._uv = uv
+        self._progress = progress
+        self._open_whole = open_whole
+
+    def describe(self, package: LocalPackage, builder: Recipe | None) -> Project:
+        """`builder` is the torch that it compiles against, if it does."""
+        key = digest(package.source.fingerprint, builder and builder.identity)
+        path = self._folder / f"{key}.project"
+        if (facts := read_json(path)) is None:
+            with self._wheel(package, key, builder, None) as layer:
+                write_json(path, facts := layer.facts)
+        fields = message_from_string(facts["metadata"])
+        known = [canonicalize_name(extra) for extra in fields.get_all("Provides-Extra", ())]
+        for extra in set(package.extras).difference(known):
+            has = f"It has {', '.join(known)}." if known else "It has none."
+            raise BadInput(
+                f"{fields['Name']} has no extra {extra}.{suggestion(extra, known)} {has}"
+            )
+        requires = [Requirement(line) for line in fields.get_all("Requires-Dist", ())]
+        hollow = Hollow(
+            canonicalize_name(fields["Name"]),
+            fields["Version"],
+            (*(f"Provides-Extra: {extra}" for extra in known), *map(_unpinned, requires)),
+            package.extras,
+        )
+        declared = _declared(requires, package.extras)
+        python = fields.get("Requires-Python", "")
+        return Project(package, key, hollow, python, declared, facts["pure"], builder)
+
+    @contextmanager
+    def layer(self, project: Project, recipe: Recipe) -> Iterator[Layer]:
+        python = parse_python(recipe.interpreter.version)
+        fits = project.pure or project.builder or python == sys.version_info[:2]
+
+        def install(files: Path) -> Facts:
+            key = project.key if fits else digest(project.key, python)
+            with self._wheel(
+                project.package, key, project.builder, None if fits else recipe
+            ) as made:
+                wheel = next(made.files.glob("*.whl")).as_uri()
+                self._uv.install([f"{project.name} @ {wheel}"], recipe.interpreter.path, files)
+            return package_facts(files)
+
+        with self._cache.use(f"{project.name}-{digest(project.key, python)}", install) as layer:
+            yield layer
+
+    def _wheel(
+        self, package: LocalPackage, key: str, builder: Recipe | None, target: Recipe | None
+    ) -> AbstractContextManager[Layer]:
+        def build(files: Path) -> Facts:
+            from torchwhen.envs.download import LocalFile
+            from torchwhen.envs.wheel import DamagedWheel, Wheel
+
+            name = package.source.folder.name
+            try:
+                if package.wheel:
+                    shutil.copy(package.wheel, files)
+                else:
+                    against = f" against torch {builder.build.release}" if builder else ""
+                    with self._progress.doing(f"Building {name}{against}"):
+                        self._build(package, builder, target, files)
+                wheel = next(files.glob("*.whl"))
+                metadata = Wheel(LocalFile(wheel)).metadata().partition("\n\n")[0]
+            except (Unavailable, DamagedWheel) as error:
+                raise Unavailable(f"{name} could not be built: {error}") from None
+            return {"metadata": metadata, "pure": wheel.name.endswith("-none-any.whl")}
+
+        return self._cache.use(f"wheel-{key}", build)
+
+    def _build(
+        self, package: LocalPackage, builder: Recipe | None, target: Recipe | None, out: Path
+    ) -> None:
+        with ExitStack() as held:
+            work = held.enter_context(self._cache.work_folder())
+            source = _copy(package.source, work / package.source.folder.name)
+            command = ["build", "--wheel", "--no-sources", "--out-dir", str(out), str(source)]
+            python, variables = target.interpreter.path if target else Path(sys.executable), {}
+            if builder:
+                environment = held.enter_context(self._open_whole(builder))
+                venv = environment.venv(work / ".torchwhen-venv")
+                add_programs(venv, environment.sites)
+                command.append("--no-build-isolation")
+                python, variables = venv.python, {"PATH": venv.variables["PATH"]}
+            command += ["--python", str(python)]
+            self._uv.run(command, work, cache=self._folder / "uv", building=variables)
+
+
+def declared_by(recipe: Recipe, project: Snapshot | None) -> str | None:
+    """The torch range of the project that a command runs in, or else of one that was added."""
+    built = {each.package.source.folder: each.declared_torch for each in recipe.projects}
+    if not project:
+        return next(filter(None, built.values()), None)
+    if project.folder in built:
+        return built[project.folder]
+    try:
+        listed = read_pyproject(project.folder)["project"]["dependencies"]
+        return _declared(list(map(Requirement, listed)))
+    except (KeyError, TypeError, InvalidRequirement):
+        return None
+
+
+def _declared(requires: list[Requirement], extras: tuple[str, ...] = ()) -> str | None:
+    """The range of torch that some requirements ask for, or None if they do not name it."""
+    applying = [
+        each
+        for each in filter(is_torch, requires)
+        if not each.marker or any(each.marker.evaluate({"extra": e}) for e in ("", *extras))
+    ]
+    parts = dict.fromkeys(str(part) for each in applying for part in each.specifier)
+    return ",".join(sorted(parts, key=lambda part: part[0] != ">")) if applying else None
+
+
+def _unpinned(requirement: Requirement) -> str:
+    """The release under test is not up to the project, and neither are its companions."""
+    name = canonicalize_name(requirement.name)
+    if name != "torch" and name not in COMPANIONS:
+        return f"Requires-Dist: {requirement}"
+    return f"Requires-Dist: {name}" + (f"; {requirement.marker}" if requirement.marker else "")
+
+
+def _copy(snapshot: Snapshot, target: Path) -> Path:
+    """A build leaves files behind, and stale ones would get into the next wheel."""
+    for file in snapshot.files:
+        (target / file).parent.mkdir(parents=True, exist_ok=True)
+        if (snapshot.folder / file).is_symlink():
+            (target / file).symlink_to((snapshot.folder / file).resolve())
+        else:
+            shutil.copy2(snapshot.folder / file, target / file)
+    if (snapshot.folder / ".git").exists():  # versions are often read from tags
+        (target / ".git").symlink_to(snapshot.folder / ".git")
+    return target

@@ -1,0 +1,49 @@
+"""The range of upstream commits between two builds."""
+
+import re
+import time
+from pathlib import Path
+
+from torchwhen.files import read_json, write_json
+from torchwhen.releases.index import FRESH_SECONDS
+from torchwhen.releases.release import Release
+
+_COMPARE = "https://github.com/pytorch/pytorch/compare/{}...{}"
+_HASH = "[0-9a-f]{40}"
+
+
+class Commits:
+    def __init__(self, api: str, folder: Path, *, offline: bool) -> None:
+        self._api, self._folder, self._offline = api, folder, offline
+
+    def between(self, *sides: tuple[Release, str | None]) -> str:
+        """Each side is a release and its torch.version.git_version. Empty if one is unknown."""
+        names = [self._name(*side) for side in sides]
+        return _COMPARE.format(*names) if all(names) else ""
+
+    def _name(self, release: Release, commit: str | None) -> str | None:
+        if release.is_tagged:
+            return f"v{release}"
+        if not (commit and re.fullmatch(_HASH, commit)):
+            return None
+        return (release.is_nightly and self._on_main(commit)) or commit
+
+    def _on_main(self, commit: str) -> str | None:
+        """A nightly is a commit of its own branch, whose subject names the one on main."""
+        path = self._folder / f"{commit}.json"
+        asked, found = read_json(path) or (0, None)
+        if not (found or self._offline or time.time() - asked < FRESH_SECONDS):
+            named = re.match(rf".*nightly release \(({_HASH})\)", self._message(commit))
+            write_json(path, [time.time(), found := named and named[1]])
+        return found and str(found)
+
+    def _message(self, commit: str) -> str:
+        import httpx
+
+        from torchwhen import network
+
+        try:
+            reply = network.client().get(f"{self._api}/git/commits/{commit}")
+            return str(reply.raise_for_status().json()["message"])
+        except (httpx.HTTPError, ValueError, KeyError, TypeError):
+            return ""

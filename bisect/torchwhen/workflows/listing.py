@@ -1,0 +1,49 @@
+"""`releases`: each release's Pythons, builds and source, and whether this host can run it."""
+
+from collections import defaultdict
+
+from packaging.version import Version
+
+from torchwhen.envs.recipe import Needs, choose_python
+from torchwhen.releases import cuda
+from torchwhen.releases.release import Build, Release, python_name
+from torchwhen.running import host
+from torchwhen.workflows.lab import Lab
+
+
+def list_releases(lab: Lab, spec: str) -> list[dict[str, object]]:
+    builds: dict[Version, set[str]] = defaultdict(set)
+    for build in (*lab.sources("cpu").every_build(), *lab.sources("cuda").every_build()):
+        builds[build.release].add(_variant(build))
+    on_gpu = {release.version: release for release in lab.catalog("cuda").releases}
+    rows: list[dict[str, object]] = []
+    for release in lab.catalog().select(spec):
+        python, chosen = _chosen(lab, release)
+        with_cuda = on_gpu.get(release.version) or Release(release.version, (), "no CUDA build")
+        for_gpu = _chosen(lab, with_cuda)[1] if host.gpu() else None
+        no_gpu = with_cuda.absence if host.gpu() else "this host has no NVIDIA GPU"
+        variants = builds[release.version] | {_variant(build) for build in release.builds}
+        rows.append(
+            {
+                "release": str(release),
+                "python": python,
+                "source": chosen and chosen.source,
+                "pythons": [python_name(each) for each in release.pythons],
+                "builds": sorted(variants, key=lambda name: (len(name), name)),
+                "unavailable": release.absence or None,
+                "cuda": for_gpu and _variant(for_gpu),
+                "cuda_unavailable": no_gpu or None,
+            }
+        )
+    return rows
+
+
+def _chosen(lab: Lab, release: Release) -> tuple[str | None, Build | None]:
+    if not release.builds:
+        return None, None
+    python = choose_python(release, Needs(), lab.config.pythons)
+    return python_name(python), next(b for b in release.builds if python in b.pythons)
+
+
+def _variant(build: Build) -> str:
+    return cuda.variant_of(build) or build.source

@@ -1,0 +1,63 @@
+"""What was asked for, with the project's defaults filled in."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from torchwhen.cases.case import Case, make_command_case
+from torchwhen.cases.lookup import find_case, find_cases
+from torchwhen.errors import BadInput
+from torchwhen.progress import Progress
+from torchwhen.releases.spec import split_spec
+from torchwhen.workflows.defaults import read_defaults, words_of
+from torchwhen.workflows.lab import Lab, open_lab
+from torchwhen.workflows.options import Options
+
+Command = str | Sequence[str] | None
+
+
+@dataclass(frozen=True)
+class Request:
+    cases: list[Case]
+    releases: str | None
+    options: Options
+
+    @contextmanager
+    def lab(self, progress: Progress) -> Iterator[Lab]:
+        """A lab that knows the nightlies, candidates and paths among the releases."""
+        with open_lab(self.options, progress) as lab:
+            lab.name(split_spec(self.releases or lab.config.releases)[1])
+            yield lab
+
+
+def read_request(
+    names: Sequence[str], command: Command, releases: str | None, options: Mapping[str, object]
+) -> Request:
+    defaults = read_defaults()
+    chosen, project = defaults.options(options), _command_case(names, command, defaults.command)
+    cases = [project] if project else find_cases(names) if names else []
+    return Request(cases, defaults.releases if releases is None else releases, chosen)
+
+
+def read_one_case(
+    name: str | None, command: Command, options: Mapping[str, object]
+) -> tuple[Case, Options]:
+    defaults = read_defaults()
+    chosen = defaults.options(options)
+    if project := _command_case([] if name is None else [name], command, defaults.command):
+        return project, chosen
+    if name is None:
+        raise BadInput("Name a case or a file, or give a command after --, such as `-- pytest`.")
+    return find_case(name), chosen
+
+
+def _command_case(names: Sequence[str], command: Command, default: tuple[str, ...]) -> Case | None:
+    if command is None:
+        return make_command_case(default, Path.cwd()) if default and not names else None
+    if names:
+        raise BadInput(f"Give {names[0]} or a command after --, not both.")
+    try:
+        return make_command_case(tuple(map(str, words_of(command))), Path.cwd())
+    except ValueError as error:
+        raise BadInput(f"The command cannot be split into words: {error}.") from None
