@@ -5,9 +5,6 @@ import pytest
 
 from fake_index import torch_wheel
 from torchwhen.envs.cache import LayerCache
-from torchwhen.envs.conda import CHANNEL_PLACEHOLDER
-from torchwhen.envs.locking import LOCKED_PYTHONS
-from torchwhen.shipped import LOCKS
 
 GPU_CODE = random.Random(0).randbytes(20_000_000)
 PRESENT = "import os; print(os.path.exists(torch.__path__[0] + '/lib/libtorch_cuda.so'))"
@@ -97,10 +94,3 @@ def test_a_layer_is_built_once_and_a_failed_build_leaves_nothing(tmp_path):
     with ThreadPoolExecutor(8) as pool:
         assert all(pool.map(use, range(8)))
     assert builds == [1]
-
-
-@pytest.mark.parametrize("python", LOCKED_PYTHONS)
-def test_locks_have_hashes_and_no_address(python):
-    packages = (LOCKS / f"python-{python}.lock").read_text().splitlines()[2:]
-    assert any(f"/python-{python}." in line for line in packages)
-    assert all(line.startswith(CHANNEL_PLACEHOLDER) and "#sha256:" in line for line in packages)

@@ -1,5 +1,9 @@
+from pathlib import Path
+
 import pytest
 
+from torchwhen.cases.case import make_case
+from torchwhen.running.code import Code
 from torchwhen.running.lacks import what_is_lacking
 
 
@@ -92,4 +96,5 @@ GETATTR = ("/x/site-packages/torch/__init__.py", 9, "__getattr__")
     ],
 )
 def test_what_is_missing_is_told_from_a_bug(kind, message, frames, lack):
-    assert what_is_lacking(kind, message, [SCRIPT, *frames], "bug.py", "f(bias=False)") == lack
+    code = Code(make_case("print(bias=False)", "bug", "bug.py", None), Path("bug.py"), [])
+    assert what_is_lacking(kind, message, [SCRIPT, *frames], code) == lack

@@ -261,6 +261,16 @@ def test_a_project_that_compiles_against_torch_is_built_for_each_release(library
     assert {cell.setup.whole_because for cell in found} == {"built compiles against torch"}
 
 
+def test_a_setup_py_that_imports_its_own_package_gets_torch_and_a_failure_says_why(library):
+    (library.folder / "pyproject.toml").unlink()
+    library.write("flat/__init__.py", "import torch")
+    library.write("setup.py", "from flat import torch\nraise ValueError(f'built with {torch.V}')")
+    library.index.add_installed("setuptools")
+    library.index.add("wheel", "1", wheel("wheel", "1", {}))
+    cell = one_cell("python -c 'import flat'", requirements=".")
+    assert cell.detail == "my project could not be built: ValueError: built with (2, 0, 0)"
+
+
 def test_torchvision_pairs_with_each_torch_or_the_cell_says_why_not(library):
     script = library.script("import torchvision; print(torchvision.V)")
     table = torchwhen.matrix(script, releases=">=1.5", requirements="torchvision", bisect=False)

@@ -23,7 +23,14 @@ from torchwhen.workflows.matrices import run_matrix
 from torchwhen.workflows.merging import merge
 from torchwhen.workflows.options import read_options
 
-SETUP = Setup(build="slim", wheel="w", source="pypi", python="3.11.0", dependencies={}, host="h")
+SETUP = Setup(
+    build="slim",
+    wheel="torch-1.0-py3-none-any.whl",
+    source="pypi",
+    python="3.11.0",
+    dependencies={},
+    host="h",
+)
 ATTEMPTS = {
     ".": Attempt("pass"),
     "c": Attempt("crash", "SIGSEGV", "SIGSEGV", lines=(3,)),

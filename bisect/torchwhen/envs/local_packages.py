@@ -15,6 +15,7 @@ from torchwhen.project import Snapshot, read_pyproject, take_snapshot
 _LOCAL = re.compile(
     r"(?:-e\s*)?(?P<path>[./~].*?|[^@]*?/[^@]*?|[^@]*\.whl)(?:\[(?P<extras>[^][]*)\])?"
 )
+_IMPORT = re.compile(rb"(?m)^[ \t]*(?:import|from) +(\w+)")
 _DEFAULT_BUILD_REQUIREMENTS = ("setuptools", "wheel")
 
 
@@ -24,6 +25,7 @@ class LocalPackage:
     extras: tuple[str, ...]
     requires_python: str = ""
     torch_builders: tuple[str, ...] | None = None  # what builds it, if that needs torch too
+    compiles: bool = False  # against torch; else its setup.py only imports its own modules
 
     @property
     def wheel(self) -> Path | None:
@@ -55,9 +57,13 @@ def read_local_package(text: str) -> LocalPackage:
     except (InvalidRequirement, InvalidSpecifier, TypeError, AttributeError) as error:
         raise BadInput(f"--with {text}: its pyproject.toml has a mistake: {error}") from None
     setup = (path / "setup.py").read_bytes() if (path / "setup.py").is_file() else b""
-    needs_torch = len(builders) < len(wanted) or re.search(rb"(?m)^\s*(import|from) torch\b", setup)
+    imported = set(map(bytes.decode, _IMPORT.findall(setup)))
+    compiles = len(builders) < len(wanted) or "torch" in imported
+    source = take_snapshot(path)
+    own = (f for f in source.files if f.suffix == ".py" and Path(f.parts[0]).stem in imported)
+    needs_torch = compiles or any(b"torch" in _IMPORT.findall((path / f).read_bytes()) for f in own)
     torch_builders = (*map(str, builders), "wheel") if needs_torch else None
-    return LocalPackage(take_snapshot(path), extras, python, torch_builders)
+    return LocalPackage(source, extras, python, torch_builders, compiles)
 
 
 def is_torch(requirement: Requirement) -> bool:

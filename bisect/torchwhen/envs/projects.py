@@ -4,6 +4,7 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import replace
 from email import message_from_string
 from pathlib import Path
 
@@ -25,18 +26,18 @@ from torchwhen.project import Snapshot, read_pyproject
 from torchwhen.releases.release import parse_python
 from torchwhen.text import suggestion
 
-OpenWhole = Callable[[Recipe], AbstractContextManager[Environment]]
+Open = Callable[[Recipe, str], AbstractContextManager[Environment]]
 
 
 class Projects:
     def __init__(
-        self, root: Path, cache: LayerCache, uv: Uv, progress: Progress, open_whole: OpenWhole
+        self, root: Path, cache: LayerCache, uv: Uv, progress: Progress, open_environment: Open
     ) -> None:
         self._folder = root / "resolved"
         self._cache = cache
         self._uv = uv
         self._progress = progress
-        self._open_whole = open_whole
+        self._open = open_environment
 
     def describe(self, package: LocalPackage, builder: Recipe | None) -> Project:
         """`builder` is the torch that it compiles against, if it does."""
@@ -112,13 +113,20 @@ class Projects:
             command = ["build", "--wheel", "--no-sources", "--out-dir", str(out), str(source)]
             python, variables = target.interpreter.path if target else Path(sys.executable), {}
             if builder:
-                environment = held.enter_context(self._open_whole(builder))
+                environment = held.enter_context(
+                    self._open(builder, "to compile" * package.compiles)
+                )
                 venv = environment.venv(work / ".torchwhen-venv")
                 add_programs(venv, environment.sites)
                 command.append("--no-build-isolation")
                 python, variables = venv.python, {"PATH": venv.variables["PATH"]}
             command += ["--python", str(python)]
-            self._uv.run(command, work, cache=self._folder / "uv", building=variables)
+            try:
+                self._uv.run(command, work, cache=self._folder / "uv", building=variables)
+            except Unavailable:
+                if package.compiles or not (builder and venv.reached_for()):
+                    raise
+                self._build(replace(package, compiles=True), builder, target, out)
 
 
 def declared_by(recipe: Recipe, project: Snapshot | None) -> str | None:

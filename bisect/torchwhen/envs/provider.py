@@ -33,7 +33,7 @@ class Provider:
         self._progress = progress
         self._recipes = Recipes(root, config, cache, uv, progress)
         self._environments = Environments(cache, uv, progress)
-        self._projects = Projects(root, cache, uv, progress, lambda r: self.open(r, "to compile"))
+        self._projects = Projects(root, cache, uv, progress, self.open)
         self._known: dict[object, Recipe] = {}
         self._failed: dict[object, str] = {}
         self._launches_on_gpu: set[str] = set()
@@ -98,7 +98,7 @@ class Provider:
         if recipe.build.source == "own":
             return "it is your own build"
         for project in recipe.projects:
-            if project.builder:
+            if project.builder and (project.package.compiles or not project.pure):
                 return f"{project.name} compiles against torch"
         if not standins.are_possible():
             return "slim builds need Linux on x86_64 and a C compiler"

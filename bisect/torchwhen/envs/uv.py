@@ -87,6 +87,13 @@ def _reason(stderr: str, work: Path) -> str:
     """uv's complaint on one line, without the addresses of the user's indexes."""
     start = re.search(r"(?m)^\s*(error:|×)", stderr)  # noqa: RUF001
     text = re.sub(r"[×╰─▶├│]", " ", stderr[start.end() if start else 0 :])  # noqa: RUF001
+    # A build's own output comes first, and has the cause.
+    causes = (
+        re.findall(r"(?m)^(?:\w+Error: |.*: (?:fatal )?error: ).*", stderr[: start.start()])
+        if start
+        else []
+    )
+    text = causes[0] if causes else text
     text = re.sub(r"https?://[^\s`)]+", "<index>", text.replace(f"{work}/", ""))
     text = " ".join(re.sub(r"(?s)\bhint: .*", "", text).split())
     return text if len(text) <= 600 else f"{text[:200]} ... {text[-400:]}"

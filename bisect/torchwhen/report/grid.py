@@ -10,7 +10,7 @@ import pandas as pd
 from packaging.version import InvalidVersion, Version
 
 from torchwhen.report import words
-from torchwhen.results import CaseInfo, Cell, Device, Finding, Matrix
+from torchwhen.results import FAILURES, CaseInfo, Cell, Device, Finding, Matrix
 
 NOT_RUN = "not run"
 MEANINGS = {
@@ -24,7 +24,6 @@ MEANINGS = {
     "unavailable": "could not run here",
     NOT_RUN: "not run, so nothing is known",
 }
-from torchwhen.results import FAILURES
 
 FLAKY = "seen in only k of n attempts"
 _ROWS_NAMED = 8

@@ -10,6 +10,7 @@ from torchwhen.report import words
 from torchwhen.report.escape import inline, table
 from torchwhen.report.fitting import fitted
 from torchwhen.report.grid import Grid
+from torchwhen.results import FAILURES
 
 # GitHub scrolls a wider table sideways, and the names of its rows go out of sight.
 MOST_COLUMNS = 10
