@@ -178,7 +178,7 @@ def connect(address: str, session: Session, progress: Progress) -> Iterator[Work
     try:
         import distributed
     except ImportError:
-        raise BadInput("--scheduler needs Dask: pip install 'torchwhen[cluster]'.") from None
+        raise BadInput("--scheduler needs Dask: install torchwhen's extra, cluster.") from None
     wanted = "--scheduler takes a Dask scheduler's address, such as tcp://HOST:8786"
     if not address.strip():
         raise BadInput(f"{wanted}.")
