@@ -57,6 +57,13 @@ def test_a_bisect_crosses_the_oldest_releases_on_a_python_3_6_of_its_own(cold_pr
     verdict = cold_project.bisect(script, good="1.0.0", bad="0.4.0")
     assert edges(verdict) == [("fixed", "0.4.1", "1.0.0")]
     assert verdict.changes[0].rivals == ("wheels from PyTorch's own index to PyPI",)
+    cold_project.write("test_it.py", "import torch\ndef test_it(): assert torch.ones(1).sum() == 2")
+    (cell,) = torchwhen.matrix(command="pytest", releases="1.0.0").cells
+    assert (cell.case, cell.outcome, cell.setup.python[:3]) == (
+        "test_it.py::test_it",
+        "wrong",
+        "3.6",
+    )
 
 
 def test_it_is_the_first_choice_and_takes_only_the_plain_wheel_of_its_folder(cold_project, index):

@@ -3,12 +3,14 @@
 A report written at the end, such as JUnit XML, is lost when a test crashes.
 """
 
-from typing import Any, Dict, Iterator, List
+from typing import Any, Dict, Generator, List
 
 import pytest
 
 from . import events, failures
 from .events import emit
+
+Wrapper = Generator[None, Any, None]
 
 _JOB = events.job()
 _ONLY, _DONE = set(_JOB["only"]), set(_JOB["done"])
@@ -19,15 +21,15 @@ _reports: List[Any] = []  # of the test that is running
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-def pytest_load_initial_conftests() -> Iterator[None]:
+def pytest_load_initial_conftests() -> Wrapper:
     emit("pytest")
-    outcome: Any = yield
+    outcome = yield
     if outcome.excinfo and type(outcome.excinfo[1]).__name__ == "ConftestImportFailure":
         failures.report(_cause(outcome.excinfo[1]))
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-def pytest_cmdline_main(config: Any) -> Iterator[None]:
+def pytest_cmdline_main(config: Any) -> Wrapper:
     """Every test runs, in this process, so that a crash has one test to blame."""
     config.option.maxfail, config.option.continue_on_collection_errors = 0, True
     if hasattr(config.option, "numprocesses"):
@@ -41,7 +43,7 @@ def pytest_sessionstart() -> None:
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-def pytest_make_collect_report(collector: Any) -> Iterator[None]:
+def pytest_make_collect_report(collector: Any) -> Wrapper:
     name, is_file = collector.nodeid, isinstance(collector, pytest.Module)
     unwanted = name in _DONE or (_ONLY and name not in _ONLY_FILES)
     # pytest refuses to go on if a test that an argument names is not found.
@@ -49,7 +51,7 @@ def pytest_make_collect_report(collector: Any) -> Iterator[None]:
         collector.collect = list
     elif is_file:
         _start(name)
-    outcome: Any = yield
+    outcome = yield
     report = outcome.get_result()
     if not report.passed:
         _attach(report, getattr(getattr(report, "call", None), "excinfo", None))
@@ -70,8 +72,8 @@ def pytest_runtest_logstart(nodeid: str) -> None:
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
-def pytest_runtest_makereport(call: Any) -> Iterator[None]:
-    outcome: Any = yield
+def pytest_runtest_makereport(call: Any) -> Wrapper:
+    outcome = yield
     _attach(outcome.get_result(), call.excinfo)
 
 
