@@ -1,7 +1,8 @@
 import pytest
 
-from torchwhen.report.publish import load
-from torchwhen.results import Cell, Change, Finding, Matrix, Step
+from report import made_up
+from torchwhen.report.publish import load, publish
+from torchwhen.results import CaseInfo, Cell, Change, Finding, Matrix, Step, Support
 from torchwhen.workflows.news import reason_to_fail, with_news
 
 OUTCOMES = {".": "pass", "c": "crash", "w": "wrong", "u": "unsupported", "-": "unavailable"}
@@ -55,6 +56,35 @@ def test_what_counts_as_news(before, now, expected):
     result = with_news(matrix(now), matrix(before))
     assert [f"{item.kind} {item.release[2]}" for item in result.news] == expected
     assert bool(reason_to_fail(result, "new")) == any("break" in each for each in expected)
+
+
+@pytest.mark.parametrize("release", ["1.0.0", "2.0.0"])
+@pytest.mark.parametrize(
+    ("row", "breaks"),
+    [
+        ("tests/a.py", True),
+        ("pytest", True),
+        ("pytest (outside its tests)", True),
+        ("tests/new.py", False),
+        ("tests/a.py::test_new", False),
+    ],
+)
+def test_a_failure_that_takes_the_place_of_passing_tests_is_a_break(row, breaks, release):
+    def project(cell):
+        support, cases = [Support(device="cpu", supported=None)], [CaseInfo(name="pytest")]
+        return made_up.matrix(cell, releases=[cell.release], support=support, cases=cases)
+
+    before = project(made_up.cell("1.0.0", case="tests/a.py::test_a"))
+    now = project(made_up.cell(release, "error", case=row))
+    assert bool(reason_to_fail(with_news(now, before), "new")) == breaks
+
+
+def test_rendering_a_kept_baseline_leaves_the_newer_run_beside_it(project):
+    publish(matrix(".c"), out := project.folder / "out")
+    project.write("out/old.json", matrix("..").to_json())
+    done = project.command("report", "out/old.json")
+    assert done.returncode == 2 and "would overwrite out/matrix.json" in done.stderr
+    assert load(out) == matrix(".c")
 
 
 def test_a_step_is_news_only_on_a_new_release():

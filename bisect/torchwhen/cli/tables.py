@@ -94,18 +94,29 @@ def report(
     answer, progress = output.answerer(as_json, as_markdown), output.progress()
     paths = data or [DEFAULT_OUT]
     runs = [load(path) for path in paths]
-    result, folders = runs[0], [path if path.is_dir() else path.parent for path in paths]
+    result = runs[0]
     if len(runs) > 1:
         from torchwhen.workflows.merging import merge
 
         result, out = merge(runs), out or DEFAULT_OUT
         _require_apart(out, paths)
+    out = out or _folder_of(paths[0])
     _check(fail_on, readme, has_baseline=bool(baseline or result.baseline))
     result = with_news(result, read_baseline(baseline, progress))
-    written = publish(result, out or folders[0])
+    written = publish(result, out)
     answer(result)
     progress.say(f"Wrote {', '.join(map(str, written))}.")
     _finish(result, fail_on, readme, progress, must_have_run=len(runs) > 1 or bool(fail_on))
+
+
+def _folder_of(data: Path) -> Path:
+    from torchwhen.report.publish import DATA
+
+    if data.is_dir():
+        return data
+    if (other := data.with_name(DATA)).exists() and not other.samefile(data):
+        raise BadInput(f"The reports of {data} would overwrite {other}. Give --out a folder.")
+    return data.parent
 
 
 def _require_apart(out: Path, merged: list[Path]) -> None:

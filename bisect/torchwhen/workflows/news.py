@@ -13,6 +13,7 @@ from torchwhen.progress import Progress
 from torchwhen.report import words
 from torchwhen.report.publish import DATA, load
 from torchwhen.results import FAILURES, Cell, Device, Matrix, News
+from torchwhen.running.suite import holders
 from torchwhen.text import plural
 
 _Kind = Literal["break", "fix"]
@@ -37,7 +38,7 @@ def with_news(matrix: Matrix, baseline: Matrix | None) -> Matrix:
         return matrix
     known = {*baseline.releases, *(cell.release for cell in baseline.cells)}
     fresh = [release for release in matrix.releases if release not in known]
-    before = _rows(baseline)
+    before = _passes_by_holder(baseline, matrix) | _rows(baseline)
     news = [
         *(News(kind="release", text=f"torch {name} is new.", release=name) for name in fresh),
         *(
@@ -69,6 +70,24 @@ def _rows(matrix: Matrix) -> dict[_RowKey, dict[str, Cell]]:
     for cell in matrix.cells:
         if cell.outcome != "unavailable":
             rows[cell.case, cell.variant, cell.device][cell.release] = cell
+    return rows
+
+
+def _passes_by_holder(baseline: Matrix, matrix: Matrix) -> dict[_RowKey, dict[str, Cell]]:
+    """A project's file, or its whole command, gets a row only once it fails outside any test.
+
+    Such a row is no new case: it passed wherever one of its tests did.
+    """
+    if not (baseline.support and matrix.support):
+        return {}
+    commands = tuple(f"{case.name} (" for case in matrix.cases)
+    names = {cell.case for cell in matrix.cells}
+    sessions = {name for name in names if f"{name} (".startswith(commands)}
+    rows: dict[_RowKey, dict[str, Cell]] = defaultdict(dict)
+    for (test, variant, device), cells in _rows(baseline).items():
+        passes = {release: cell for release, cell in cells.items() if cell.outcome == "pass"}
+        for name in names.intersection(holders(test)) | sessions:
+            rows[name, variant, device] |= passes
     return rows
 
 
