@@ -232,3 +232,16 @@ def test_a_slower_host_is_not_taken_for_a_slower_release(project):
     assert merged.findings[1].changes[0].step == parts[0].shard.rows[0].steps[0].changes[0].step
     assert min(sample.seconds for sample in merged.cells[1].samples) >= 0.06
     assert "within any shard" in merged.findings[2].summary
+
+
+def test_shards_of_a_project_that_was_edited_in_between_are_refused(project):
+    def shard(index):
+        options = {"releases": "1.5.1,2.0", "bisect": False, "shard": f"{index}/2"}
+        return torchwhen.matrix(command="python bug.py", out=f"shard-{index}", **options)
+
+    project.script("pass")
+    first = shard(1)
+    assert len(merge([first, shard(2)]).cells) == 2
+    project.script("assert False")
+    with pytest.raises(BadInput, match="differ in their project's files"):
+        merge([first, shard(2)])

@@ -44,10 +44,13 @@ def shard_releases(releases: Sequence[_Release], part: Part) -> Sequence[_Releas
 def fingerprints(lab: Lab, rows: Sequence[Row]) -> dict[str, str]:
     """Leaves out what differs between hosts, and passed values that could be secrets."""
     config, jobs = lab.config, [row.job for row in rows]
+    projects = [job.case.project for job in jobs if job.case.project]
+    projects += [package.source for job in jobs for package in job.needs.projects]
     return {
         "cases": digest([(job.case.name, job.case.source, job.case.command) for job in jobs]),
         "options": digest(lab.options.variant, [lab.options.command(job) for job in jobs]),
         "settings": digest(config.pythons, config.requirements, config.timeout, config.memory),
+        "project's files that are not ignored": digest([each.fingerprint for each in projects]),
     }
 
 
