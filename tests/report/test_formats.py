@@ -108,3 +108,15 @@ def test_what_the_commands_print_fits_the_schema(project, command):
     printed = json.loads(project.command(command, script, *ends[command], "--json").stdout)
     assert printed["cells"]
     validate(printed, published(f"{command}.schema.json"))
+
+
+def test_neither_a_skipped_test_nor_a_missing_gpu_spoils_a_projects_badge():
+    results = matrix(
+        *(cell(release, case="a") for release in RELEASES[:2]),
+        cell("1.9.0", "unavailable", case="b", detail="skipped: needs 1.10"),
+        cell("1.10.0", case="b"),
+        cell("1.10.0", "unavailable", case="a", device="cuda"),
+        releases=RELEASES[:2],
+        support=[Support(device="cpu", supported=">=1.9"), Support(device="cuda", supported=None)],
+    )
+    assert badge(results) == ("torch: >=1.9", GREEN)

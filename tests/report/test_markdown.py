@@ -219,3 +219,7 @@ def test_users_text_stays_text():
 
 def test_an_empty_matrix_says_that_nothing_ran():
     assert "Nothing ran." in matrix_markdown(matrix())
+
+
+def test_an_inconclusive_finding_says_so():
+    assert "Inconclusive. It" in page(matrix(findings=[finding(status="inconclusive")])).text

@@ -2,7 +2,7 @@ import pytest
 
 from report.made_up import cell, matrix
 from torchwhen.report.privacy import redacted
-from torchwhen.results import CaseInfo
+from torchwhen.results import CaseInfo, ShardRow
 
 
 @pytest.fixture(autouse=True)
@@ -52,3 +52,9 @@ def test_a_runs_own_sources_are_hidden_too():
 def test_unreadable_settings_do_not_stop_a_report(tmp_path):
     (tmp_path / "matrix.yaml").write_text("[")
     assert redacted(cell("1.0.0", stdout="/home/ada")).stdout == "~"
+
+
+def test_the_tests_in_a_shards_record_are_named_as_their_cells_are():
+    seen = {"1.0.0": [{"tests": {"t.py::test[/home/ada/x]": {"outcome": "pass"}}}]}
+    row = ShardRow.model_construct(attempts=seen)
+    assert list(redacted(row).attempts["1.0.0"][0]["tests"]) == ["t.py::test[~/x]"]

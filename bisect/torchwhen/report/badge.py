@@ -4,7 +4,8 @@ from html import escape
 
 from torchwhen.report import grid as layout
 from torchwhen.report.escape import one_line
-from torchwhen.results import FAILURES, Matrix
+from torchwhen.results import FAILURES, Cell, Matrix
+from torchwhen.running.attempt import SKIPPED
 from torchwhen.text import plural
 
 # Each has a contrast of at least 4.5 with white text.
@@ -32,7 +33,8 @@ def _message(matrix: Matrix) -> tuple[str, str]:
         return "nothing ran", GREY
     passing = seen.count({"pass"})
     colour = GREEN if passing == len(seen) else RED if seen[-1] & set(FAILURES) else AMBER
-    supported = {found.supported for found in matrix.support}
+    devices = {cell.device for cell in matrix.cells if layout.ran(cell)}
+    supported = {found.supported for found in matrix.support if found.device in devices}
     if len(supported) == 1 and (specifier := supported.pop()):
         return one_line(specifier), colour
     return f"passes on {passing} of {plural(len(seen), 'release')}", colour
@@ -47,9 +49,13 @@ def _outcomes(matrix: Matrix) -> list[set[str]]:
             # It runs only where its case fails, so its gaps are no gaps in what is known.
             control = row.variant is not None and (row.case, row.variant) not in judged
             for release, cell in zip(grid.releases, row.cells, strict=True):
-                if release in seen and (cell or not control):
+                if release in seen and (not _is_skipped(cell) if cell else not control):
                     seen[release].add(cell.outcome if cell else layout.NOT_RUN)
     return [outcomes for outcomes in seen.values() if outcomes - {"unavailable"}]
+
+
+def _is_skipped(cell: Cell) -> bool:
+    return not layout.ran(cell) and cell.detail.startswith(SKIPPED)
 
 
 def _width(text: str) -> int:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from torchwhen.report import grid as layout
-from torchwhen.report import measures
+from torchwhen.report import measures, words
 from torchwhen.report.comment import change_markdown, support_markdown
 from torchwhen.report.escape import fenced, inline, link, table
 from torchwhen.report.fitting import fitted
@@ -92,7 +92,7 @@ def _finding(finding: Finding, releases: Sequence[str]) -> Iterator[str]:
         len(finding.tests) > 1 and f"this test and {len(finding.tests) - 1} more",
     ]
     label = ", ".join(part for part in about if part)
-    yield f"**{inline(label)}:** {inline(finding.summary)}"
+    yield f"**{inline(label)}:** {inline(words.summary(finding))}"
     points = [change_markdown(change, finding.metric) for change in finding.changes]
     if finding.failure:
         points.append(f"Failure: {inline(finding.failure)}")

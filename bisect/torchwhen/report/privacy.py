@@ -48,7 +48,8 @@ def _walk(value: Any, hide: Hide, field: str = "") -> Any:
     if isinstance(value, tuple | list):
         return type(value)(_walk(item, hide) for item in value)
     if isinstance(value, dict):
-        return {key: _walk(item, hide, key) for key, item in value.items()}
+        # A shard's keys are the names of tests, which hold their parameters.
+        return {hide(key) if "::" in key else key: _walk(v, hide, key) for key, v in value.items()}
     if isinstance(value, Record) and (fields := _walk(vars(value), hide)) != vars(value):
         return value.model_copy(update=fields)
     return value
