@@ -25,6 +25,7 @@ from torchwhen.validation import (
     first_mistake,
 )
 
+MAX_BYTES = 100_000
 MAX_VALUES = 10_000
 MAX_DEPTH = 20
 _TYPOGRAPHY = str.maketrans("\u201c\u201d\u2018\u2019\u2013", "\"\"''-", "\u200b")
@@ -144,7 +145,7 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[KeyPath, int]]:
         return mapping
 
     too_large = BadInput(f"{path} has over {MAX_VALUES} values or {MAX_DEPTH} levels.")
-    text = _as_meant(read_file(path))
+    text = _as_meant(read_file(path, MAX_BYTES))
     try:
         root = yaml.compose(_untabbed(text, path), yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:

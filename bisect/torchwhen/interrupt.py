@@ -1,25 +1,41 @@
-"""Ctrl-C reaches only the main thread; this lets the others stop too."""
+"""Ctrl-C reaches only the main thread; this lets the others stop too, or just one piece of work."""
 
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 _stopping = threading.Event()
+_this_thread = threading.local()
+
+
+class Cancelled(BaseException):
+    """Work that was started ahead is not needed after all."""
 
 
 def check() -> None:
     if _stopping.is_set():
         raise KeyboardInterrupt
+    if (cancelled := getattr(_this_thread, "cancelled", None)) and cancelled.is_set():
+        raise Cancelled
+
+
+def cancel_by(event: threading.Event | None) -> None:
+    _this_thread.cancelled = event
 
 
 @contextmanager
-def propagated() -> Iterator[None]:
-    """Put this inside a thread pool's block, so that the pool has nothing to wait for."""
-    try:
-        yield
-    except KeyboardInterrupt:
-        _stopping.set()
-        raise
+def pool(threads: int) -> Iterator[ThreadPoolExecutor]:
+    """Its threads stop with the one that made it, so that it has nothing to wait for."""
+    inherited = (getattr(_this_thread, "cancelled", None),)
+    with ThreadPoolExecutor(threads, initializer=cancel_by, initargs=inherited) as made:
+        try:
+            yield made
+        except BaseException as error:
+            if isinstance(error, KeyboardInterrupt):
+                _stopping.set()
+            made.shutdown(wait=False, cancel_futures=True)
+            raise
 
 
 def reset() -> None:

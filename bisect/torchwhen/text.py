@@ -22,21 +22,21 @@ _CI_COMMAND = re.compile(
 )
 
 
-def read_file(path: Path) -> str:
+def read_file(path: Path, limit: int = MAX_INPUT_BYTES) -> str:
     try:
         with path.open("rb") as stream:
-            return read_stream(stream, str(path))
+            return read_stream(stream, str(path), limit)
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
 
 
-def read_stream(stream: BinaryIO, name: str) -> str:
+def read_stream(stream: BinaryIO, name: str, limit: int = MAX_INPUT_BYTES) -> str:
     """Decode a file as editors and Windows shells save it."""
     from bs4.dammit import UnicodeDammit
 
-    data = stream.read(MAX_INPUT_BYTES + 1)
-    if len(data) > MAX_INPUT_BYTES:
-        raise BadInput(f"{name} is larger than the limit of {size(MAX_INPUT_BYTES)}.")
+    data = stream.read(limit + 1)
+    if len(data) > limit:
+        raise BadInput(f"{name} is larger than the limit of {size(limit)}.")
     decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
     return decoded.unicode_markup or "" if data else ""
 

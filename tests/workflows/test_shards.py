@@ -60,6 +60,9 @@ class ScriptedLab:
     def recipe(self, job, release):
         return Recipe(Build("pypi", SETUP.wheel, "", None), Interpreter(None, SETUP.python), ())
 
+    def expect(self, wishes):
+        pass
+
     def needs_running(self, job, release):
         return False
 

@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import re
 import shlex
 import textwrap
 import warnings
@@ -16,6 +17,9 @@ from torchwhen.project import Snapshot, take_snapshot
 from torchwhen.releases.release import OLDEST_PYTHON, Python, allowed_minors
 from torchwhen.results import CaseInfo, Device, Metric
 from torchwhen.text import suggestion, without_credentials
+
+_CLOCKS = re.compile(r"\b(time|timeit|datetime|timeout|alarm|benchmark|profiler|psutil)\b")
+_SHARED_THINGS = re.compile(r"(?i)distributed|socket|subprocess|\b(rpc|port)\b|_port|://|['\"]/\w")
 
 
 @dataclass(frozen=True)
@@ -49,10 +53,9 @@ class Case:
     def chosen(self) -> Variant:
         return self.settings.variants[self.variant] if self.variant else Variant()
 
-    @functools.cached_property
+    @property
     def tree(self) -> ast.Module:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(self.source)
+        return syntax.parse(self.source)
 
     @functools.cached_property
     def kernel(self) -> bool:
@@ -62,6 +65,27 @@ class Case:
     def cuda_line(self) -> int | None:
         """Where the script certainly needs a GPU."""
         return gpu.cuda_line(self.source)
+
+    @functools.cached_property
+    def possible_paths(self) -> list[str]:
+        return syntax.possible_paths(self.tree)
+
+    @functools.cached_property
+    def catches_gpu_errors(self) -> bool:
+        return syntax.catches_gpu_errors(self.tree)
+
+    @functools.cached_property
+    def reads_a_clock(self) -> bool:
+        return bool(_CLOCKS.search(self._code))
+
+    @functools.cached_property
+    def can_run_beside_itself(self) -> bool:
+        """Two runs could meet at a port, or at a file outside their scratch folders."""
+        return not (self.command or _SHARED_THINGS.search(self._code))
+
+    @property
+    def _code(self) -> str:
+        return re.sub(r"(?m)^\s*#.*", "", self.source)  # the metadata has a link and a timeout
 
     @property
     def devices(self) -> tuple[Device, ...]:
@@ -106,7 +130,7 @@ def make_case(text: str, name: str, typed: str, folder: Path | None) -> Case:
             raise BadInput(f"{shown} needs an {kind} device (line {line}); only cpu and cuda run.")
     metadata = read_metadata(source, shown)
     with warnings.catch_warnings(action="ignore"):
-        oldest = syntax.oldest_python(source, ast.parse(source))
+        oldest = syntax.oldest_python(source, syntax.parse(source))
     allowed = metadata.requires_python
     minors = allowed_minors(allowed, oldest)
     if not minors:

@@ -12,6 +12,8 @@ from torchwhen.errors import BadInput
 from torchwhen.files import relative_name, typed_path
 from torchwhen.text import read_file, read_stream, suggestion
 
+MAX_CASES = 5000
+
 
 def default_cases() -> list[Case]:
     return [_load(path, path.stem) for path in _scripts(shipped.CASES)]
@@ -43,18 +45,24 @@ def find_case(typed: str) -> Case:
 def find_cases(typed: Sequence[str]) -> list[Case]:
     """Names, files and folders."""
     cases: dict[tuple[Path | None, str, str], Case] = {}
-    for word in typed:
-        folder = typed_path(word)
-        is_folder = _is(folder, "is_dir")
-        if is_folder and not _scripts(folder):
-            raise BadInput(f"{word} has no .py files.")
-        for case in map(find_case, map(str, _scripts(folder)) if is_folder else [word]):
-            cases.setdefault((case.folder, case.name, case.source), case)
+    words = [name for word in typed for name in _scripts_in(word)]
+    if len(words) > MAX_CASES:
+        raise BadInput(f"These are {len(words)} cases, and the limit is {MAX_CASES}. Run fewer.")
+    for case in map(find_case, words):
+        cases.setdefault((case.folder, case.name, case.source), case)
     names = Counter(case.name for case in cases.values())
     # Rows are told apart by name.
     return [
         replace(c, name=relative_name(c.typed)) if names[c.name] > 1 else c for c in cases.values()
     ]
+
+
+def _scripts_in(word: str) -> list[str]:
+    if not _is(folder := typed_path(word), "is_dir"):
+        return [word]
+    if scripts := _scripts(folder):
+        return list(map(str, scripts))
+    raise BadInput(f"{word} has no .py files.")
 
 
 def _load(path: Path, typed: str) -> Case:

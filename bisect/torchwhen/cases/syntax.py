@@ -1,7 +1,9 @@
 """What a script's syntax tree says about how to run it."""
 
 import ast
+import functools
 import re
+import warnings
 from collections.abc import Iterator
 
 from torchwhen.cases.pasted.flow import callee
@@ -11,6 +13,12 @@ _NEWEST_GRAMMAR = 13
 _MOST_PATHS = 1000
 _GENERICS = {"list", "dict", "tuple", "set", "frozenset", "type"}
 _GPU_WORDS = re.compile(r"(?i)cuda|cudnn|pin_memory|nccl")
+
+
+@functools.lru_cache(maxsize=256)
+def parse(source: str) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(source)
 
 
 def defines_kernel(tree: ast.Module) -> bool:

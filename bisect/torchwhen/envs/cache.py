@@ -2,6 +2,8 @@
 
 import fcntl
 import os
+import re
+import secrets
 import shutil
 import tempfile
 import time
@@ -17,6 +19,7 @@ Facts = dict[str, Any]
 Builder = Callable[[Path], Facts]
 
 _MANIFEST = "layer.json"
+_SHORT_FOLDER = "short-folder"
 _SEALED_AT = 1_000_000_000  # the manifest's time, which shows whether a copy kept files' times
 
 
@@ -42,6 +45,7 @@ class LayerCache:
     def __init__(self, root: Path, cap_bytes: int | None = None) -> None:
         self._root = root
         self._cap_bytes = cap_bytes
+        self.built: set[str] = set()  # by this process
         for name in ("layers", "locks", "work"):
             (root / name).mkdir(parents=True, exist_ok=True)
 
@@ -78,10 +82,11 @@ class LayerCache:
         held = sum(layer.disk_bytes for layer in self.layers())
         return min(self._cap_bytes, (shutil.disk_usage(self._root).free + held) // 2)
 
-    def discard(self, layer: Layer) -> None:
+    def discard(self, layer: Layer, *, even_if_intact: bool = False) -> None:
         """Remove a damaged layer, even if it is in use."""
         with self.exclusively(layer.folder.name):
-            if (current := self._load(layer.folder.name)) and not current.intact():
+            current = self._load(layer.folder.name)
+            if current and (even_if_intact or not current.intact()):
                 self._remove(layer.folder)
 
     def shrink_to(self, wanted_bytes: int) -> int:
@@ -91,13 +96,17 @@ class LayerCache:
         for layer in layers:
             if freed >= excess:
                 break
-            try:
-                with self._locked(f"{layer.folder.name}.use", fcntl.LOCK_EX | fcntl.LOCK_NB):
-                    self._remove(layer.folder)
-                freed += layer.disk_bytes
-            except BlockingIOError:
-                continue
+            freed += layer.disk_bytes * self.evict(layer.folder.name)
         return freed
+
+    def evict(self, name: str) -> bool:
+        """Remove a layer unless it is in use."""
+        try:
+            with self._locked(f"{name}.use", fcntl.LOCK_EX | fcntl.LOCK_NB):
+                self._remove(self._root / "layers" / name)
+        except BlockingIOError:
+            return False
+        return True
 
     @contextmanager
     def work_folder(self) -> Iterator[Path]:
@@ -116,6 +125,7 @@ class LayerCache:
             for folder in (self._root / "work").iterdir():
                 try:
                     with _flocked(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB):
+                        _remove_short_folder(folder)
                         shutil.rmtree(folder, ignore_errors=True)
                 except (BlockingIOError, FileNotFoundError):
                     continue
@@ -133,6 +143,7 @@ class LayerCache:
                 layer = _seal(files.parent, survey(files, count_bytecode=True), facts)
                 self._remove(folder)
                 files.parent.rename(folder)
+                self.built.add(name)
             self._make_room(0)
             return replace(layer, folder=folder)
 
@@ -143,7 +154,10 @@ class LayerCache:
     def _load(self, name: str) -> Layer | None:
         folder = self._root / "layers" / name
         manifest = read_json(folder / _MANIFEST)
-        return Layer(folder, **manifest) if manifest else None
+        try:
+            return Layer(folder, **manifest)
+        except TypeError:  # absent, or damaged
+            return None
 
     def _remove(self, folder: Path) -> None:
         if folder.exists():
@@ -164,6 +178,25 @@ def _flocked(descriptor: int, mode: int) -> Iterator[None]:
         yield
     finally:
         os.close(descriptor)
+
+
+@contextmanager
+def short_folder(work: Path) -> Iterator[Path]:
+    """A work folder's companion for sockets, whose paths have only 107 bytes. It is swept too."""
+    path = Path(tempfile.gettempdir(), f"tw{secrets.token_hex(5)}")
+    (work / _SHORT_FOLDER).symlink_to(path)
+    path.mkdir(0o700)
+    try:
+        yield path
+    finally:
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def _remove_short_folder(work: Path) -> None:
+    with suppress(OSError):
+        path = (work / _SHORT_FOLDER).readlink()
+        if re.fullmatch(r"tw[0-9a-f]{10}", path.name):  # a script could have changed the link
+            shutil.rmtree(path)
 
 
 def _seal(folder: Path, found: Survey, facts: Facts) -> Layer:

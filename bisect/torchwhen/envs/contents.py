@@ -3,6 +3,8 @@
 import re
 from pathlib import PurePosixPath
 
+from torchwhen.releases.release import Release
+
 _GPU_LIBRARY = re.compile(
     r"lib(torch_(cuda|nvshmem)|caffe2_(gpu|nvrtc|detectron_ops_gpu)|thnvrtc|nvfuser"
     r"|nv(rtc|JitLink|shmem|ToolsExt|perf)|nccl|cu(da\.|blas|dnn|fft|file|pti|rand|solver|sparse))"
@@ -26,6 +28,12 @@ def is_cuda_runtime(package: str) -> bool:
 
 def is_gpu_library(name: str) -> bool:
     return bool(_GPU_LIBRARY.match(name))
+
+
+def is_hardly_slimmer(release: Release) -> bool:
+    """On PyPI, these have their CPU and GPU code in one library: five times the usual download."""
+    from_pypi = any(build.source == "pypi" for build in release.builds[:1])
+    return from_pypi and (1, 2) <= release.version.release < (1, 5)
 
 
 def is_kept(member: str) -> bool:

@@ -4,7 +4,6 @@ import errno
 import functools
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -55,9 +54,10 @@ class Environment:
 
     @property
     def sites(self) -> list[Path]:
-        return _sites(
-            self.recipe, self.torch.files, [each.files for each in self.packages.values()]
-        )
+        packages = [layer.files for layer in self.packages.values()]
+        if installed := self.recipe.build.installed:
+            return [*packages, *map(Path, installed.sites)]
+        return [self.torch.files, *packages]
 
     @property
     def torch_folder(self) -> Path:
@@ -92,16 +92,9 @@ class Environments:
                         raise Unavailable("the cache's disk is full") from None
                     raise
 
-            # The packages install while torch downloads; its health check waits for them.
-            with ThreadPoolExecutor(4) as pool, interrupt.propagated():
+            with interrupt.pool(4) as pool:  # the packages install while torch downloads
                 coming = {pin.name: pool.submit(package, pin) for pin in pins}
-
-                def build_torch(files: Path) -> Facts:
-                    facts = self._unpack_torch(recipe, kind, files)
-                    others = [future.result().files for future in coming.values()]
-                    _check_health(recipe, kind, files, others)
-                    return facts
-
+                build_torch = functools.partial(self._unpack_torch, recipe, kind)
                 room_bytes = 0 if recipe.build.installed else _ROOM_BYTES[kind]
                 torch = use(_torch_layer_name(recipe, kind), build_torch, room_bytes)
                 packages = projects | {name: future.result() for name, future in coming.items()}
@@ -177,20 +170,6 @@ def _stand_in_for_packages(environment: Environment, linked: list[Layer], files:
     if problem := health.problem_with(venv, health.LOADS.format(libraries), NO_GPU):
         raise NotSlim(f"a package links to torch's GPU libraries: {problem}")
     return {}
-
-
-def _check_health(recipe: Recipe, kind: Kind, files: Path, others: list[Path]) -> None:
-    venv = _venv(files.parent.parent / "health", recipe, kind, _sites(recipe, files, others), ())
-    code = health.COMPUTES if kind == "slim" else health.IMPORTS
-    if problem := health.problem_with(venv, code, NO_GPU):
-        if kind == "slim":
-            raise NotSlim(f"the slim build failed its health check: {problem}")
-        raise Unavailable(f"it does not import here: {problem}")
-
-
-def _sites(recipe: Recipe, torch: Path, packages: list[Path]) -> list[Path]:
-    installed = recipe.build.installed
-    return [*packages, *map(Path, installed.sites)] if installed else [torch, *packages]
 
 
 def _venv(

@@ -1,8 +1,6 @@
 """Prove that a new environment works before any script is blamed for it."""
 
-import subprocess
-
-from torchwhen import interrupt
+from torchwhen.envs.tools import run_tool
 from torchwhen.envs.venv import Venv
 
 IMPORTS = "import torch"
@@ -34,24 +32,11 @@ _PATIENCE_SECONDS = 900  # an old build compiles its GPU code for a new GPU at f
 
 
 def problem_with(venv: Venv, code: str, variables: dict[str, str]) -> str | None:
-    try:
-        done = subprocess.run(
-            [venv.python, "-c", code],
-            env=venv.variables | variables,
-            cwd=venv.marks.parent,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            timeout=_PATIENCE_SECONDS,
-            check=False,
-        )
-    except subprocess.TimeoutExpired:
-        return "it did not finish"
+    command = [str(venv.python), "-c", code]
+    done = run_tool(command, venv.marks.parent, venv.variables | variables, "", _PATIENCE_SECONDS)
     if reached := venv.reached_for():
         return f"it needs {reached}"
     if done.returncode:
-        interrupt.check()
         errors = [line for line in done.stderr.splitlines() if "Error" in line]
         return errors[-1][:300] if errors else f"exit status {done.returncode}"
     return None

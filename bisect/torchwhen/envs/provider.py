@@ -3,14 +3,21 @@
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
 from torchwhen.config import Config
 from torchwhen.envs import contents, health
-from torchwhen.envs.cache import LayerCache
-from torchwhen.envs.environment import Environment, Environments, Kind, NotSlim, driver_variables
+from torchwhen.envs.cache import Layer, LayerCache
+from torchwhen.envs.environment import (
+    NO_GPU,
+    Environment,
+    Environments,
+    Kind,
+    NotSlim,
+    driver_variables,
+)
 from torchwhen.envs.projects import Projects
 from torchwhen.envs.recipe import Needs, Recipe, Recipes
 from torchwhen.envs.uv import Uv
@@ -28,7 +35,7 @@ class Provider:
     def __init__(
         self, root: Path, config: Config, cache: LayerCache, uv: Uv, progress: Progress
     ) -> None:
-        self._root = root
+        self._root, self._offline = root, uv.offline
         self._cache = cache
         self._progress = progress
         self._recipes = Recipes(root, config, cache, uv, progress)
@@ -61,11 +68,43 @@ class Provider:
                     opening = self._environments.open(recipe, kind, projects)
                     environment = held.enter_context(opening)
             except NotSlim as error:
-                write_json(self._not_slim_note(recipe), [time.time(), str(error)])
-                self._progress.say(f"torch {recipe.build.release} must be whole: {error}")
+                self._give_up_slim(recipe, str(error))
                 yield held.enter_context(self.open(recipe, str(error)))
             else:
                 yield replace(environment, whole_because=whole_because)
+
+    def is_healthy(self, environment: Environment, *, again: bool = False) -> bool:
+        """Prove that it works before a script is blamed. If not, it must be opened again.
+
+        The check costs an import of torch, which a script that passes has made needless.
+        """
+        recipe, passed = environment.recipe, environment.torch.folder / "healthy"
+        if passed.exists() and not again:
+            return True
+        with self._remembering((recipe.identity, environment.kind == "whole")):
+            with self._cache.work_folder() as work:
+                code = health.COMPUTES if environment.kind == "slim" else health.IMPORTS
+                problem = health.problem_with(environment.venv(work), code, NO_GPU)
+            if not problem:
+                with suppress(FileNotFoundError):  # another run has found it damaged
+                    passed.touch()
+            elif used := [layer for layer in environment.layers if self._is_suspect(layer)]:
+                for layer in used:  # damage that a seal misses, such as to bytecode
+                    self._cache.discard(layer, even_if_intact=True)
+            elif environment.kind == "slim":
+                self._give_up_slim(recipe, f"the slim build failed its health check: {problem}")
+            else:
+                raise Unavailable(f"it does not import here: {problem}")
+        return not problem
+
+    def _is_suspect(self, layer: Layer) -> bool:
+        """Only once, and never where it could not be built again."""
+        is_new = layer.folder.name in self._cache.built
+        return not (is_new or self._offline)
+
+    def _give_up_slim(self, recipe: Recipe, reason: str) -> None:
+        write_json(self._not_slim_note(recipe), [time.time(), reason])
+        self._progress.say(f"torch {recipe.build.release} must be whole: {reason}")
 
     def require_gpu(self, environment: Environment) -> None:
         """A build that has no code for this GPU would fail every script."""

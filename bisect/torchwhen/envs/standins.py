@@ -4,7 +4,6 @@ import ctypes
 import platform
 import re
 import shutil
-import subprocess
 import sys
 from collections import defaultdict
 from collections.abc import Iterable
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from torchwhen.envs.contents import is_gpu_library
 from torchwhen.envs.elf import Import, Linkage, libraries, read_linkage
+from torchwhen.envs.tools import run_tool
 
 _CORE = "libtorchwhen_standin.so"
 _FURTHER_CORE = "libtorchwhen_further.so"
@@ -105,7 +105,7 @@ def _compile(target: Path, symbols: Iterable[Import], extra: list[str], work: Pa
     command = [compiler() or "cc", "-shared", "-fPIC", "-O1", "-o", str(target), str(source)]
     command += [f"-Wl,-soname,{target.name}", *extra]
     command += ["-Xlinker", f"--version-script={script}"] if versions else []
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    done = run_tool(command, work)
     if done.returncode:
         raise CannotStandIn(done.stderr.strip()[-300:])
 

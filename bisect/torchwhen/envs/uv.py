@@ -2,14 +2,13 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from uv import find_uv_bin
 
-from torchwhen import interrupt
+from torchwhen.envs.tools import run_tool
 from torchwhen.errors import Unavailable
 
 _MEDDLING = re.compile(
@@ -56,18 +55,9 @@ class Uv:
         variables["UV_SKIP_WHEEL_FILENAME_CHECK"] = "1"  # some old torch wheels were renamed
         variables |= {"UV_DEFAULT_INDEX": self.index, "UV_CACHE_DIR": str(cache or work / "uv")}
         variables.pop("UV_NO_CACHE", None)
-        done = subprocess.run(
-            [find_uv_bin(), *arguments, "--color=never", *(["--offline"] * self.offline)],
-            input=stdin,
-            env=variables,
-            cwd=work,
-            capture_output=True,
-            text=True,
-            errors="replace",
-            check=False,
-        )
+        command = [find_uv_bin(), *arguments, "--color=never", *(["--offline"] * self.offline)]
+        done = run_tool(command, work, variables, stdin)
         if done.returncode:
-            interrupt.check()
             raise Unavailable(_reason(done.stderr, work))
         return done.stdout
 

@@ -8,7 +8,6 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -70,7 +69,7 @@ class Wheel:
         sizes = {member.filename: str(member.file_size) for member in self._archive.infolist()}
         self._hashes = {r[0]: r[1] for r in rows if len(r) > 2 and r[2] == sizes.get(r[0])}
         largest_first = sorted(spans, key=lambda span: span.start - span.end)
-        with ThreadPoolExecutor(_CONNECTIONS) as pool, interrupt.propagated():
+        with interrupt.pool(_CONNECTIONS) as pool:
             list(pool.map(lambda span: self._unpack_span(span, target, advance), largest_first))
 
     def _own_file(self, name: str) -> str:

@@ -2,11 +2,11 @@
 
 import ast
 import os
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
 from torchwhen.cases.case import Case
+from torchwhen.cases.syntax import parse
 
 Frame = tuple[str, int, str]  # file, line and function
 
@@ -41,8 +41,7 @@ class Code:
         if file not in self._read:
             try:
                 source = (self._roots[0] / file).read_text(encoding="utf-8-sig", errors="replace")
-                with warnings.catch_warnings(action="ignore"):
-                    self._read[file] = source, ast.parse(source)
+                self._read[file] = source, parse(source)
             except (OSError, SyntaxError, ValueError):
                 self._read[file] = "", ast.parse("")
         return self._read[file]

@@ -4,7 +4,6 @@ from contextlib import suppress
 from dataclasses import replace
 
 from torchwhen import interrupt
-from torchwhen.cases import syntax
 from torchwhen.envs.cache import LayerCache
 from torchwhen.envs.provider import Provider
 from torchwhen.envs.recipe import Recipe
@@ -27,6 +26,11 @@ def obstacle(job: Job) -> str | None:
     if job.device == "cpu" and job.case.cuda_line:
         return f"the script needs CUDA at line {job.case.cuda_line}"
     return None
+
+
+def _could_be_the_environments(run: Run) -> bool:
+    attempts = (run.attempt, *run.attempt.tests.values())
+    return run.failed_to_import or any(each.outcome in ("error", "crash") for each in attempts)
 
 
 def _code(job: Job) -> str:
@@ -58,13 +62,15 @@ class Executor:
     def prepare(self, job: Job, release: Release) -> None:
         """Build the environment ahead. A failure shows when the job runs."""
         with suppress(Unavailable):
-            self.build(job, release)
+            self.build(job, release, checked=job.measured)
 
-    def build(self, job: Job, release: Release) -> list[str]:
-        """The names of the environment's layers."""
+    def build(self, job: Job, release: Release, *, checked: bool) -> list[str]:
+        """The names of its layers, torch's first. A health check also writes its bytecode."""
         recipe = self.recipe(job, release)
-        with self._provider.open(recipe, self._whole_because(job, recipe)) as environment:
-            return [layer.folder.name for layer in environment.layers]
+        while True:
+            with self._provider.open(recipe, self._whole_because(job, recipe)) as environment:
+                if not checked or self._provider.is_healthy(environment):
+                    return [layer.folder.name for layer in environment.layers]
 
     def run(
         self,
@@ -97,6 +103,10 @@ class Executor:
                 self._provider.open(recipe, self._whole_because(job, recipe)) as environment,
                 self._cache.work_folder() as work,
             ):
+                # A container cannot write bytecode, and a timing should not.
+                check_first = job.measured or job.runner == "docker"
+                if check_first and not self._provider.is_healthy(environment):
+                    continue
                 if job.device == "cuda":
                     self._provider.require_gpu(environment)
                 try:
@@ -110,6 +120,11 @@ class Executor:
                     damaged = [layer for layer in environment.layers if not layer.intact()]
                     for layer in damaged:
                         self._cache.discard(layer)
+                doubted = not damaged and _could_be_the_environments(run)
+                if doubted and not self._provider.is_healthy(
+                    environment, again=run.failed_to_import
+                ):
+                    continue
             # Damage that comes back on a new copy is the script's own doing, and part of its run.
             if may_repeat and (damaged or judge.KILLED_FROM_OUTSIDE in run.attempt.detail):
                 may_repeat = False
@@ -125,6 +140,6 @@ class Executor:
             return "--build whole was given"
         if job.device == "cuda":
             return "it runs on CUDA"
-        if syntax.catches_gpu_errors(job.case.tree):
+        if job.case.catches_gpu_errors:
             return "it tries a GPU call inside `try`"
         return self._fell_back.get((_code(job), recipe.identity), "")

@@ -1,13 +1,13 @@
 """Run a job on this machine, in a fresh process."""
 
 import re
-import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from torchwhen.envs.cache import short_folder
 from torchwhen.envs.environment import Environment
 from torchwhen.envs.projects import declared_by
 from torchwhen.inside.events import read as read_events
@@ -40,15 +40,15 @@ class Run:
     inputs: inputs.Inputs
     peak_bytes: int
     cut_short_by: str | None = None  # the test at which pytest ended early
+    failed_to_import: bool = False
 
 
 def run_locally(
     job: Job, environment: Environment, work: Path, transcripts: Transcripts, turn: Turn | None
 ) -> Run:
     case, started_ns = job.case, time.time_ns()
-    # Not under `work`: DataLoader puts sockets here, and a socket's path has only 107 bytes.
-    with tempfile.TemporaryDirectory(prefix="tw", ignore_cleanup_errors=True) as tmp:
-        staging = Staging(job, environment, work, Path(tmp))
+    with short_folder(work) as tmp:  # DataLoader puts sockets here
+        staging = Staging(job, environment, work, tmp)
         stage, scratch, script = staging.stage, staging.scratch, staging.script
         ended = launch(job, stage, transcripts, turn)
     events = read_events(str(stage.own / "events"))
@@ -86,7 +86,8 @@ def run_locally(
         wrote=tuple(shorten(str(p)) for p in written if not p.is_relative_to(work)),
     )
     fingerprints = inputs.fingerprints(sorted(read), started_ns)
-    return Run(attempt, fingerprints, trace.peak_bytes, cut_short_by)
+    failed_to_import = bool(trace.event("importing")) and not trace.event("imported")
+    return Run(attempt, fingerprints, trace.peak_bytes, cut_short_by, failed_to_import)
 
 
 def _shortened(attempt: Attempt, shorten: Callable[[str], str]) -> Attempt:

@@ -27,7 +27,7 @@ class Scheduler:
     @contextmanager
     def crowd(self, extra: int = 0) -> Iterator[ThreadPoolExecutor]:
         workers = self._jobs or min(host.cores() + extra, 8)
-        with ThreadPoolExecutor(workers) as pool, interrupt.propagated():
+        with interrupt.pool(workers) as pool:
             yield pool
 
     def measure(self, runs: Sequence[tuple[Job, Release]]) -> Iterator[Run | Attempt]:
@@ -57,7 +57,7 @@ class Scheduler:
             except Unavailable as error:
                 return Attempt("unavailable", str(error))
 
-        with ThreadPoolExecutor(len(runs)) as pool, interrupt.propagated():
+        with interrupt.pool(len(runs)) as pool:
             results = list(pool.map(run, range(len(runs))))
         if len(runs) > 1 and any(isinstance(r, Run) and r.attempt.hit_a_limit for r in results):
             return [result for each in runs for result in self._run_in_turns([each], note)]

@@ -27,7 +27,7 @@ class Staging:
     def __init__(self, job: Job, environment: Environment, work: Path, tmp: Path) -> None:
         self._job, self._environment = job, environment
         case, own = job.case, work / "own"
-        literals = [*syntax.possible_paths(case.tree), *case.chosen.args, *case.command[1:]]
+        literals = [*case.possible_paths, *case.chosen.args, *case.command[1:]]
         names = {name for text in literals for name in re.split(r"[/\s=]", text)}
         self.scratch = scratch = Scratch(work / "root", names)
         cwd, folder = (Path.cwd(), case.folder) if case.folder else (_NO_FOLDER, _NO_FOLDER)

@@ -4,7 +4,7 @@ One failure makes a release bad for good. A pass may be luck, so the search goes
 nearest good release only as far as it trusts it, and comes back if that release fails later.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import pairwise
@@ -15,6 +15,7 @@ from torchwhen.search.history import History
 from torchwhen.search.signatures import alike
 
 MOST_ATTEMPTS = 100
+REPEATS, REPEATS_OF_A_TIMEOUT = 5, 2  # on each side of a steady failure's boundary
 _STEERING_RISK = 0.2  # a wrong turn only costs time
 _CLAIM_RISK = 0.001
 _ALWAYS_TRIED = 3  # releases beside the failure that run even if their neighbours cannot
@@ -62,6 +63,13 @@ def find_edge(
     return _Walk(history, judge, path, ends_at).edge()
 
 
+def middle_of(releases: Sequence[int], costly: Collection[int]) -> int:
+    """One that is quick to get, if it splits them nearly as well."""
+    centre, reach = len(releases) // 2, (len(releases) + 1) // 4
+    near = range(max(0, centre - reach), min(len(releases), centre + reach + 1))
+    return releases[min(near, key=lambda at: (releases[at] in costly, abs(at - centre)))]
+
+
 class _Walk:
     """Works on positions in the path, so that it need not know which way it goes."""
 
@@ -88,13 +96,20 @@ class _Walk:
                 self._run(good, (good - inner - 1).bit_length())
                 continue
             if gap := self._widest_gap(inner, outer):
-                self._run(gap[len(gap) // 2], len(gap).bit_length() - 1)
+                middle = self._middle(gap)
+                halves = range(middle + 1, gap.stop), range(gap.start, middle)
+                coming = (
+                    self._middle(half) for half in sorted(halves, key=len, reverse=True) if half
+                )
+                self._history.expect([(self._path[position], 0) for position in coming])
+                self._run(middle, len(gap).bit_length() - 1)
                 continue
             if outer == end:
                 if inner == end - 1:
                     return None
                 outer = next((p for p in range(inner + 1, end) if tallies[p].ran), inner + 1)
             if self._needs_repeating(inner):
+                self._history.expect([(self._path[outer], REPEATS)] * bool(tallies[outer].ran))
                 self._run(inner)
             elif tallies[outer].ran and self._in_doubt(inner, outer, _CLAIM_RISK):
                 self._run(outer)
@@ -102,6 +117,10 @@ class _Walk:
                 risk = self._risk(inner, outer) if tallies[outer].ran else 0.0
                 untested = tuple(sorted(self._path[inner + 1 : outer]))
                 return Edge(self._path[inner], self._path[outer], outer == good, untested, 1 - risk)
+
+    def _middle(self, gap: range) -> int:
+        releases = self._path[gap.start : gap.stop]
+        return self._path.index(middle_of(releases, self._history.costly))
 
     def _run(self, position: int, steps_left: int = 0) -> None:
         self._count(position, self._history.run(self._path[position], steps_left))
@@ -146,7 +165,9 @@ class _Walk:
     def _needs_repeating(self, inner: int) -> bool:
         tally = self._tallies[inner]
         slow = any(a.outcome == "timeout" for a in self._history.attempts[self._path[inner]])
-        return tally.bad < (2 if slow else 5) and tally.tried < MOST_ATTEMPTS
+        return (
+            tally.bad < (REPEATS_OF_A_TIMEOUT if slow else REPEATS) and tally.tried < MOST_ATTEMPTS
+        )
 
     def _in_doubt(self, inner: int, outer: int, allowed: float) -> bool:
         return self._tallies[outer].tried < MOST_ATTEMPTS and self._risk(inner, outer) > allowed

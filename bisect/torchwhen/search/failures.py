@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from torchwhen.running.attempt import Attempt
-from torchwhen.search.edges import Mark
+from torchwhen.search.edges import Mark, middle_of
 from torchwhen.search.flakiness import ATTEMPTS_TO_CATCH_ONE_IN_FIVE
 from torchwhen.search.following import Followed, both_edges, conclude, newer_edge, older_edge
 from torchwhen.search.history import Answer, Boundary, History, coarse_to_fine
@@ -40,7 +40,9 @@ class _Search:
     def answer(self) -> Answer:
         good, bad = self.question.good, self.question.bad
         if good is not None:
+            self._expect_the_first_split()
             require_pass(self.history, good, "--good")
+            self._expect_the_first_split()
         followed = self._discover() if bad is None else self._failure_of(bad)
         if followed is None:
             return self._never_fails()
@@ -59,6 +61,12 @@ class _Search:
         if not boundaries:
             return self._always_fails(followed)
         return conclude(self.history, followed, boundaries)
+
+    def _expect_the_first_split(self) -> None:
+        good, bad = self.question.good, self.question.bad
+        if good is not None and bad is not None and abs(good - bad) > 1:
+            inside = range(bad, good, 1 if bad < good else -1)[1:]
+            self.history.expect([(middle_of(inside, self.history.costly), 0)])
 
     def _between(self, followed: Followed, good: int) -> list[Boundary]:
         find = older_edge if good < followed.release else newer_edge

@@ -1,6 +1,6 @@
 """What a search has seen so far, and its way to see more."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -9,13 +9,21 @@ from torchwhen.running.attempt import Attempt
 
 # A release's position, the number of its attempts so far, and a guess at the releases to go.
 Runner = Callable[[int, int, int], Attempt]
+# Hears which releases may come after the next attempt, and how many attempts each would then need.
+Expect = Callable[[Sequence[tuple[int, int]]], None]
 
 
 class History:
     """Starts empty whatever is stored, so that a search takes the same path every time."""
 
-    def __init__(self, names: Sequence[str], runner: Runner) -> None:
-        self.names = names
+    def __init__(
+        self,
+        names: Sequence[str],
+        runner: Runner,
+        expect: Expect = lambda _: None,
+        costly: Collection[int] = (),
+    ) -> None:
+        self.names, self.expect, self.costly = names, expect, costly
         self.attempts: list[list[Attempt]] = [[] for _ in names]
         self._runner = runner
 
@@ -34,6 +42,8 @@ class History:
 
     def sweep(self, order: Sequence[int]) -> Iterator[tuple[int, Attempt]]:
         for position, release in enumerate(order):
+            if not self.attempts[release]:
+                self.expect([(coming, 0) for coming in order[position + 1 : position + 3]])
             yield release, self.first(release, len(order) - position - 1)
 
     def passed(self, release: int) -> bool:

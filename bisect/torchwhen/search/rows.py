@@ -2,14 +2,11 @@
 
 from itertools import pairwise
 
-from torchwhen.search.edges import Mark
+from torchwhen.search.edges import REPEATS, REPEATS_OF_A_TIMEOUT, Mark
 from torchwhen.search.following import Followed, both_edges, conclude
 from torchwhen.search.history import Answer, History
 from torchwhen.search.signatures import alike, is_about_torch
 from torchwhen.text import plural
-
-# What `edges` asks of each side of a steady failure's boundary.
-_REPEATS, _REPEATS_OF_A_TIMEOUT = 5, 2
 
 
 def search_row(history: History, *, bisect: bool) -> list[Answer]:
@@ -67,5 +64,5 @@ def run_open_ends(history: History, *, older: bool, newer: bool) -> None:
     sides += ran[:1] * (older and 0 not in ran) + ran[-1:] * (newer and everything[-1] not in ran)
     for release in sides:
         slow = history.first(release).outcome == "timeout"
-        while len(history.attempts[release]) < (_REPEATS_OF_A_TIMEOUT if slow else _REPEATS):
+        while len(history.attempts[release]) < (REPEATS_OF_A_TIMEOUT if slow else REPEATS):
             history.run(release)

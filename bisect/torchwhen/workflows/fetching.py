@@ -34,7 +34,7 @@ def fetch(lab: Lab, cases: Sequence[Case], spec: str) -> list[Fetched]:
 
     def build(run: tuple[Job, Release]) -> Fetched | list[str]:
         try:
-            return lab.executor.build(*run)
+            return lab.executor.build(*run, checked=True)
         except Unavailable as error:
             return Fetched(run[1], str(error))
 

@@ -1,21 +1,16 @@
 """Where every attempt comes from: the store if it is there, else a run that is then stored."""
 
-import functools
-import threading
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, closing, suppress
-from dataclasses import dataclass, field
 
 from torchwhen import interrupt
 from torchwhen.cases.case import Case
 from torchwhen.config import load_config
 from torchwhen.envs.cache import LayerCache
-from torchwhen.envs.environment import SLIM_REVISION
 from torchwhen.envs.provider import Provider
 from torchwhen.envs.uv import Uv
-from torchwhen.envs.venv import INSIDE
 from torchwhen.errors import BadInput, Unavailable
-from torchwhen.files import cache_root, digest
+from torchwhen.files import cache_root
 from torchwhen.progress import Progress
 from torchwhen.releases.catalog import Catalog
 from torchwhen.releases.commits import Commits
@@ -23,22 +18,16 @@ from torchwhen.releases.release import Release
 from torchwhen.releases.sources import Sources, package_index
 from torchwhen.report.privacy import R, redacted
 from torchwhen.results import Device
-from torchwhen.running import host, inputs, judge
+from torchwhen.running import host
 from torchwhen.running.attempt import Attempt
 from torchwhen.running.executor import Executor
 from torchwhen.running.job import Job
-from torchwhen.running.launch import Transcripts, runner_identity
-from torchwhen.running.local import Run
+from torchwhen.running.launch import Transcripts
 from torchwhen.running.scheduler import Scheduler
 from torchwhen.store.attempts import FILE_NAME, Store
+from torchwhen.workflows.ahead import Ahead, Wish
 from torchwhen.workflows.options import Options
-
-
-@dataclass
-class _Series:
-    key: str
-    number: int
-    attempts: list[Attempt] = field(default_factory=list)
+from torchwhen.workflows.series import Ledger, Series
 
 
 class Lab:
@@ -63,8 +52,8 @@ class Lab:
         self._names: list[str] = []
         self._sources: dict[Device, Sources] = {}
         self._catalogs: dict[Device, Catalog] = {}
-        self._series: dict[str, _Series] = {}
-        self._lock = threading.Lock()
+        self._ledger = Ledger(self.store, self.executor, options)
+        self._ahead = Ahead(self.executor, self._ledger, self.cache, options.jobs)
 
     def name(self, releases: Sequence[str]) -> None:
         """The catalogs will hold the nightlies, candidates and paths among these."""
@@ -102,28 +91,31 @@ class Lab:
             self.progress.say(f"Made a script of {case.name} ({'; '.join(case.edits)}):\n")
             self.progress.say(case.source)
 
+    def expect(self, wishes: Sequence[Wish]) -> None:
+        self._ahead.expect(wishes)
+
     def attempt(self, job: Job, release: Release, number: int = 0, note: str = "") -> Attempt:
-        """The attempt with this number. Nothing else of ours may be running."""
+        """The attempt with this number. Only what `expect` was told of may run beside it."""
         try:
-            series = self._series_of(job, release)
+            series = self._ledger.of(job, release)
             if number < len(series.attempts):
                 return series.attempts[number]
-            return self._keep(series, self.executor.run(job, release, note))
+            return self._ahead.attempt(job, release, series, number, note)
         except Unavailable as error:
             return Attempt("unavailable", str(error))
 
     def attempt_in_a_crowd(self, job: Job, release: Release) -> None:
         """Get the first attempt done beside other work, which may be to blame for a limit."""
         with suppress(Unavailable):
-            if not (series := self._series_of(job, release)).attempts:
+            if not (series := self._ledger.of(job, release)).attempts:
                 run = self.executor.run(job, release)
                 if not run.attempt.hit_a_limit:
-                    self._keep(series, run)
+                    series.keep(run)
 
     def attempt_anew(self, job: Job, release: Release, transcripts: Transcripts) -> Attempt:
         try:
-            series = self._series_of(job, release)
-            return self._keep(series, self.executor.run(job, release, transcripts=transcripts))
+            series = self._ledger.of(job, release)
+            return series.keep(self.executor.run(job, release, transcripts=transcripts))
         except Unavailable as error:
             return Attempt("unavailable", str(error))
 
@@ -132,17 +124,18 @@ class Lab:
 
         `number` tells apart rounds of the same runs.
         """
+        self._ahead.stop()
         tag = number, [(str(release), job.needs) for job, release in runs]
 
-        def slot(position: int) -> _Series | Attempt:
+        def slot(position: int) -> Series | Attempt:
             try:
-                return self._series_of(*runs[position], (tag, position))
+                return self._ledger.of(*runs[position], (tag, position))
             except Unavailable as error:
                 return Attempt("unavailable", str(error))
 
         with self.scheduler.crowd(extra=1) as pool:  # a release's first use resolves its packages
             slots = list(pool.map(slot, range(len(runs))))
-        due = {n: series for n, series in enumerate(slots) if isinstance(series, _Series)}
+        due = {n: series for n, series in enumerate(slots) if isinstance(series, Series)}
         if not all(series.attempts for series in due.values()):
             for position, result in zip(
                 due, self.scheduler.measure([runs[n] for n in due]), strict=True
@@ -152,49 +145,20 @@ class Lab:
                 else:
                     series = due[position]
                     series.number, series.attempts = series.number + bool(series.attempts), []
-                    self._keep(series, result)
+                    series.keep(result)
         return [each if isinstance(each, Attempt) else each.attempts[0] for each in slots]
 
     def needs_running(self, job: Job, release: Release) -> bool:
         try:
-            return not self._series_of(job, release).attempts
+            return not self._ledger.of(job, release).attempts
         except Unavailable:
             return False
 
     def close(self) -> None:
+        self._ahead.stop()
         self.store.close()
-
-    def _series_of(self, job: Job, release: Release, tag: object = None) -> _Series:
-        runner = _runner(job)  # with no engine, this stops before anything is installed
-        recipe = self.executor.recipe(job, release)
-        key = digest(job.identity, recipe.identity, self.options.build, runner, tag)
-        with self._lock:
-            if key not in self._series:
-                number, stored = self.store.latest(key)
-                if self.options.fresh:
-                    self._series[key] = _Series(key, number + 1)
-                else:
-                    good = [attempt for attempt, seen in stored if inputs.are_unchanged(seen)]
-                    self._series[key] = _Series(key, number, good)
-            return self._series[key]
-
-    def _keep(self, series: _Series, run: Run) -> Attempt:
-        self.store.add(series.key, series.number, run.attempt, run.inputs)
-        series.attempts.append(run.attempt)
-        return run.attempt
 
 
 def open_lab(options: Options, progress: Progress) -> AbstractContextManager[Lab]:
     interrupt.reset()
     return closing(Lab(options, progress))
-
-
-def _runner(job: Job) -> str:
-    return digest(runner_identity(job), _worker_and_host())
-
-
-@functools.cache
-def _worker_and_host() -> str:
-    """Whatever of ours, or of this machine's, could make the same job end differently."""
-    worker = [path.read_text() for path in sorted(INSIDE.glob("*.py"))]
-    return digest(worker, judge.REVISION, SLIM_REVISION, host.identity())

@@ -23,6 +23,7 @@ from torchwhen.workflows.row import Row
 from torchwhen.workflows.shards import Part, fingerprints, parse_shard, record_row, shard_releases
 from torchwhen.workflows.suite_searches import search_grid
 
+MAX_CELLS = 300_000
 _KERNEL_METRICS: tuple[Metric, ...] = ("time", "memory")
 
 _Result = TypeVar("_Result")
@@ -46,9 +47,11 @@ def _run(
     is_command = any(case.command for case in cases)
     devices = lab.options.device or (cases[0].devices if is_command else lab.config.devices)
     versions = _versions(lab, cases, spec, devices)
+    variants = _variants(cases, lab.options.variant)
+    _require_few_enough(len(variants), len(versions))
     rows = [
         _row(lab, variant, device, versions)
-        for variant in _variants(cases, lab.options.variant)
+        for variant in variants
         for device in devices
         if device in variant.devices or is_command or (len(devices) == 1 and lab.options.device)
     ]
@@ -129,6 +132,14 @@ def _run_shard(
     )
 
 
+def _require_few_enough(rows: int, releases: int) -> None:
+    if rows * releases > MAX_CELLS:
+        raise BadInput(
+            f"{rows} rows on {releases} releases are over the limit of {MAX_CELLS} cells for a"
+            " device. Choose fewer of either."
+        )
+
+
 def _versions(
     lab: Lab, cases: Sequence[Case], spec: str | None, devices: Sequence[Device]
 ) -> list[Version]:
@@ -182,6 +193,9 @@ def _run_grid(lab: Lab, rows: Sequence[Row], versions: Sequence[Version]) -> dic
         lab.run_first_attempts([(row.job, row.release(v)) for v in versions for row in rows])
     for done, version in enumerate(versions):
         _run_release(lab, controls, version, versions[done + 1 :])
+        for row in (row for row in rows if row.job.case.pytest_at):
+            attempt = row.history.first(row.history.names.index(str(version)))
+            _require_few_enough(len(attempt.tests), len(versions))
     return controls
 
 

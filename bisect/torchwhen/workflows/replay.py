@@ -139,6 +139,9 @@ class _Recorded:
             seen += [replace(a, sample=None) for attempts in others for a in _read(attempts)]
             self.series[name] = sorted(seen, key=lambda attempt: not attempt.ran)
 
+    def expect(self, wishes: object) -> None:
+        """Nothing runs."""
+
     def attempt(self, job: Job, release: Release, number: int = 0, note: str = "") -> Attempt:
         seen = self.series.get(str(release) if job is self.job else trade_name(job, release), [])
         return seen[number] if number < len(seen) else _NOT_RECORDED

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from packaging.version import Version
 
+from torchwhen.envs.contents import is_hardly_slimmer
 from torchwhen.files import digest
 from torchwhen.releases.release import Release
 from torchwhen.results import Cell, Outcome
@@ -23,7 +24,8 @@ _SHOWN_CHARACTERS = 2000
 class Row:
     def __init__(self, lab: Lab, job: Job, releases: Sequence[Release]) -> None:
         self.lab, self.job, self.releases = lab, job, list(releases)
-        self.history = History([str(release) for release in releases], self._attempt)
+        costly = {n for n, release in enumerate(releases) if is_hardly_slimmer(release)}
+        self.history = History(list(map(str, releases)), self._attempt, self._expect, costly)
         # Attempts of other jobs than the row's own, by `trade_name` and number.
         self.trades: dict[str, dict[int, Attempt]] = defaultdict(dict)
 
@@ -67,6 +69,9 @@ class Row:
         tried = [position for position, seen in enumerate(self.history.attempts) if seen]
         typical = {position: self.typical(position, followed) for position in tried}
         return [self._cell(position, typical) for position in tried]
+
+    def _expect(self, coming: Sequence[tuple[int, int]]) -> None:
+        self.lab.expect([(self.job, self.releases[position], count) for position, count in coming])
 
     def _attempt(self, position: int, number: int, steps_left: int) -> Attempt:
         left = f"up to {plural(steps_left, 'more release')}" if steps_left else ""

@@ -3,7 +3,6 @@
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TypeVar
@@ -46,7 +45,7 @@ class ClusterLab(Lab):
 
     def side_by_side(self, work: Callable[[_Item], Result], items: Sequence[_Item]) -> list[Result]:
         threads = max(1, min(len(items), _MOST_THREADS))
-        with ThreadPoolExecutor(threads) as pool, interrupt.propagated():
+        with interrupt.pool(threads) as pool:
             return list(pool.map(work, items))
 
     def run_first_attempts(self, runs: Runs) -> None:

@@ -1,0 +1,110 @@
+"""One attempt, with what the search expects to need next going on beside it."""
+
+from collections.abc import Hashable, Sequence
+from functools import partial
+
+from torchwhen import interrupt
+from torchwhen.envs.cache import LayerCache
+from torchwhen.releases.release import Release
+from torchwhen.running import host
+from torchwhen.running.attempt import Attempt
+from torchwhen.running.executor import Executor
+from torchwhen.running.job import Job
+from torchwhen.running.lookahead import Lookahead, Undo, Work
+from torchwhen.search.signatures import alike
+from torchwhen.workflows.series import Ledger, Series
+
+# A release, and how many attempts it will need. With none, only its environment is built.
+Wish = tuple[Job, Release, int]
+
+
+class Ahead:
+    def __init__(
+        self, executor: Executor, ledger: Ledger, cache: LayerCache, jobs: int | None
+    ) -> None:
+        self._executor, self._ledger, self._cache = executor, ledger, cache
+        self._spare = min((jobs or host.cores()) - 1, 2)
+        self._lookahead = Lookahead(max(1, self._spare))
+        self._wishes: Sequence[Wish] = ()
+        self._alone: set[str] = set()  # jobs that have shown that they mind company
+        self._failures: dict[str, list[Attempt]] = {}
+
+    def expect(self, wishes: Sequence[Wish]) -> None:
+        """Nothing starts until an attempt really runs, so a replay builds nothing."""
+        self._wishes = wishes
+
+    def attempt(
+        self, job: Job, release: Release, series: Series, number: int, note: str
+    ) -> Attempt:
+        wishes, self._wishes = self._wishes, ()
+        wanted = self._work(job, wishes)
+        for earlier in series.attempts[:1]:  # it may be from the store
+            self._noted(job, earlier)
+        self._lookahead.claim((release.version, job.needs, 0))
+        self._lookahead.keep_only(wanted.keys() | {(release.version, job.needs, "attempts")})
+        if not self._may_have_company(job):
+            self.stop()
+        self._executor.prepare(job, release)  # first, as it may need the whole line
+        self._lookahead.start(wanted)
+        with series.running:
+            if number < len(series.attempts):
+                return series.attempts[number]
+            had_company = self._lookahead.is_busy
+            run = self._executor.run(job, release, note)
+            if not had_company or self._counts(job, run.attempt, is_first=not series.attempts):
+                return self._noted(job, series.keep(run))
+        self.stop()
+        return self._noted(job, series.keep(self._executor.run(job, release, "again, alone")))
+
+    def stop(self) -> None:
+        self._lookahead.stop()
+
+    def _work(self, job: Job, wishes: Sequence[Wish]) -> dict[Hashable, Work]:
+        if not (self._spare and self._may_have_company(job)):
+            return {}
+        in_pairs = job.case.can_run_beside_itself and self._executor.how_many_fit(job) > 1
+        work: dict[Hashable, Work] = {}
+        for wished, release, count in wishes:
+            if not count:
+                work[release.version, wished.needs, 0] = partial(self._build, wished, release)
+            elif in_pairs:
+                repeat = partial(self._repeat, wished, release, count)
+                work[release.version, wished.needs, "attempts"] = repeat
+        return work
+
+    def _may_have_company(self, job: Job) -> bool:
+        return not (job.runs_alone or job.case.reads_a_clock or str(job) in self._alone)
+
+    def _build(self, job: Job, release: Release) -> Undo:
+        if self._ledger.of(job, release).attempts:
+            return None
+        earlier = set(self._cache.built)
+        torch, *_ = self._executor.build(job, release, checked=False)
+        return partial(self._cache.evict, torch) if torch in self._cache.built - earlier else None
+
+    def _repeat(self, job: Job, release: Release, count: int) -> None:
+        series = self._ledger.of(job, release)
+        while self._may_have_company(job):
+            with series.running:
+                interrupt.check()
+                if len(series.attempts) >= count:
+                    return
+                run = self._executor.run(job, release, f"attempt {len(series.attempts) + 1}")
+                if self._counts(job, run.attempt, is_first=False):
+                    series.keep(run)
+
+    def _counts(self, job: Job, attempt: Attempt, *, is_first: bool) -> bool:
+        """A limit may be the other work's doing, and so may a failure that is new in a repeat."""
+        known = self._failures.get(str(job), [])
+        is_new = attempt.failed and not any(alike(attempt, each) for each in known)
+        if attempt.hit_a_limit or (is_new and not is_first):
+            self._alone.add(str(job))
+            return False
+        return True
+
+    def _noted(self, job: Job, attempt: Attempt) -> Attempt:
+        if attempt.failed:
+            self._failures.setdefault(str(job), []).append(attempt)
+        if attempt.hit_a_limit or attempt.wrote:
+            self._alone.add(str(job))
+        return attempt
