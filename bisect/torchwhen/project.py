@@ -1,6 +1,11 @@
 """A project's folder: its files that are not ignored, and what its pyproject.toml says."""
 
+import contextlib
+import hashlib
+import math
 import os
+import re
+import shutil
 import subprocess
 import tempfile
 import tomllib
@@ -8,14 +13,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from torchwhen import outputs
 from torchwhen.errors import BadInput
-from torchwhen.files import cache_root, digest, fingerprint
+from torchwhen.files import HASHED_BYTES, cache_root, digest, fingerprint
 from torchwhen.text import read_file
 
 MAX_FILES = 100_000
 _BY_PRODUCTS = ("__pycache__", "*.egg-info", ".*_cache", ".hypothesis", ".tox", ".nox", ".coverage")
-# A folder that holds all of one of these is an environment, or a report of ours.
-_NOT_SOURCE = (("pyvenv.cfg",), ("conda-meta",), ("matrix.json", "matrix.html"))
+_MOST_BEHIND_A_LINK = 3000, 100_000_000  # files and bytes; more is a data set, and stays a link
+_BLOCK = re.compile(f"(?s){outputs.START}.*{outputs.END}".encode())
 
 
 @dataclass(frozen=True)
@@ -23,6 +31,20 @@ class Snapshot:
     folder: Path
     fingerprint: str
     files: tuple[Path, ...] = field(repr=False, compare=False)  # relative to the folder
+
+    def copy_to(self, target: Path, largest_bytes: float = math.inf) -> None:
+        """A link within the project stays within the copy."""
+        for file in self.files:
+            copy, real = target / file, Path(os.path.realpath(self.folder / file))
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            if (self.folder / file).is_symlink() and real.is_relative_to(self.folder):
+                copy.symlink_to(target / real.relative_to(self.folder))
+            elif (
+                os.access(real, os.R_OK) and real.is_file() and real.stat().st_size <= largest_bytes
+            ):
+                shutil.copy2(real, copy)
+            else:
+                copy.symlink_to(real)
 
 
 def take_snapshot(folder: Path) -> Snapshot:
@@ -32,8 +54,16 @@ def take_snapshot(folder: Path) -> Snapshot:
             f"{folder} has over {MAX_FILES} files that are not ignored. Run this in the project's"
             " own folder, or list its data in .gitignore."
         )
-    seen = [(file, fingerprint(folder / file), os.access(folder / file, os.X_OK)) for file in files]
+    seen = [(file, _content(folder / file), os.access(folder / file, os.X_OK)) for file in files]
     return Snapshot(folder, digest(seen), tuple(files))
+
+
+def _content(path: Path) -> str | None:
+    """`--readme` must not make the results that it shows stale."""
+    with contextlib.suppress(OSError):
+        if path.suffix.lower() == ".md" and path.stat().st_size <= HASHED_BYTES:
+            return hashlib.sha256(_BLOCK.sub(b"", path.read_bytes())).hexdigest()
+    return fingerprint(path)
 
 
 def read_pyproject(folder: Path) -> dict[str, Any]:
@@ -42,6 +72,16 @@ def read_pyproject(folder: Path) -> dict[str, Any]:
         return tomllib.loads(read_file(path)) if path.is_file() else {}
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise BadInput(f"{os.path.relpath(path)} is not valid TOML: {error}.") from None
+
+
+def requires_python(folder: Path) -> str:
+    try:
+        return str(
+            SpecifierSet(read_pyproject(folder).get("project", {}).get("requires-python", ""))
+        )
+    except (InvalidSpecifier, TypeError, AttributeError):
+        path = os.path.relpath(folder / "pyproject.toml")
+        raise BadInput(f'{path}: requires-python should be a range, such as ">=3.9".') from None
 
 
 def _unignored(folder: Path) -> list[Path]:
@@ -56,20 +96,45 @@ def _unignored(folder: Path) -> list[Path]:
     if done.returncode:
         raise BadInput(f"git cannot list the files of {folder}: {os.fsdecode(done.stderr).strip()}")
     listed = {Path(os.fsdecode(name)) for name in done.stdout.split(b"\0") if name}
-    parents = {parent for file in listed for parent in file.parents[:-1]}
-    left_out = {parent for parent in parents if _is_not_source(folder / parent)}
+    parents = {parent for file in listed for parent in file.parents}
+    left_out = {parent / name for parent in parents for name in _not_source(folder / parent)}
+    left_out.discard(Path())
     files = []
-    for file in sorted(file for file in listed if left_out.isdisjoint(file.parents)):
-        if (folder / file).is_symlink() or (folder / file).is_file():
+    for file in sorted(file for file in listed if left_out.isdisjoint((file, *file.parents))):
+        if (folder / file).is_symlink():
+            files += [file / inner for inner in _behind(folder / file, folder)] or [file]
+        elif (folder / file).is_file():
             files.append(file)
         elif (folder / file / ".git").exists():  # a submodule
             files += [file / inner for inner in _unignored(folder / file)]
     return files
 
 
-def _is_not_source(folder: Path) -> bool:
-    marked = (all(os.path.lexists(folder / name) for name in names) for names in _NOT_SOURCE)
-    return any(marked) or folder == cache_root()
+def _not_source(folder: Path) -> tuple[str, ...]:
+    """What to leave out of a folder: all of an environment, or a report of ours."""
+
+    def has(name: str) -> bool:
+        return os.path.lexists(folder / name)
+
+    if has("pyvenv.cfg") or has("conda-meta") or folder == cache_root():
+        return (".",)
+    return outputs.REPORT if has(outputs.DATA) and has(outputs.HTML) else ()
+
+
+def _behind(link: Path, project: Path) -> list[Path]:
+    """The files of a folder outside the project that a link brings into it."""
+    real, files, total_bytes = Path(os.path.realpath(link)), [], 0
+    if real.is_relative_to(project):
+        return []
+    for folder, subfolders, names in os.walk(real):
+        links = [name for name in subfolders if Path(folder, name).is_symlink()]
+        subfolders[:] = sorted(set(subfolders) - {"__pycache__", ".git"})
+        for path in (Path(folder, name) for name in sorted([*names, *links])):
+            files.append(path.relative_to(real))
+            total_bytes += path.lstat().st_size
+            if len(files) > _MOST_BEHIND_A_LINK[0] or total_bytes > _MOST_BEHIND_A_LINK[1]:
+                return []
+    return files
 
 
 def _git(folder: Path, *arguments: str) -> "subprocess.CompletedProcess[bytes]":

@@ -140,7 +140,7 @@ class Support(Record):
     """The torch releases on which a project's command passes, as PEP 440 specifiers."""
 
     device: Device
-    supported: str | None  # None if there are none
+    supported: str | None  # None if no release is known to work
     declared: str | None = None  # by the project; empty for any release, None if it names no torch
     notes: tuple[str, ...] = ()
 

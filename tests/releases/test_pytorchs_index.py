@@ -57,13 +57,22 @@ def test_a_bisect_crosses_the_oldest_releases_on_a_python_3_6_of_its_own(cold_pr
     verdict = cold_project.bisect(script, good="1.0.0", bad="0.4.0")
     assert edges(verdict) == [("fixed", "0.4.1", "1.0.0")]
     assert verdict.changes[0].rivals == ("wheels from PyTorch's own index to PyPI",)
-    cold_project.write("test_it.py", "import torch\ndef test_it(): assert torch.ones(1).sum() == 2")
-    (cell,) = torchwhen.matrix(command="pytest", releases="1.0.0").cells
-    assert (cell.case, cell.outcome, cell.setup.python[:3]) == (
-        "test_it.py::test_it",
-        "wrong",
-        "3.6",
+    cold_project.write("t/__init__.py", "")
+    cold_project.write(
+        "t/test_it.py", "import torch\ndef test_it(): assert torch.__version__ < '1'"
     )
+    verdict = torchwhen.bisect(command="pytest", bad="1.0.0", good="0.4.0")
+    assert edges(verdict) == [("introduced", "0.4.1", "1.0.0")]
+    assert verdict.changes[0].tests == ("t/test_it.py::test_it",)
+    assert [cell.attempts for cell in verdict.cells] == [2, 5, 5]  # none with the whole suite again
+
+
+@pytest.mark.real_torch
+def test_another_python_is_used_where_a_package_has_no_wheel_for_the_usual_one(cold_project):
+    cold_project.index.files[f"old-1-{PYTHON_36}.whl"] = wheel("old", "1", {"old.py": ""})
+    for offline in (False, True):
+        cell = cold_project.cell(f"import old  # {offline}", requirements="old", offline=offline)
+        assert (cell.outcome, cell.setup and cell.setup.python[:3]) == ("pass", "3.6"), cell.detail
 
 
 def test_it_is_the_first_choice_and_takes_only_the_plain_wheel_of_its_folder(cold_project, index):

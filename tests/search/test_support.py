@@ -11,6 +11,7 @@ KNOWN = ["1.8.0", "1.8.1", "1.9.0", "1.9.1", "2.1.0", "2.2.0", "2.2.1", "2.3.0",
 CELLS = {
     "+": {"outcome": "pass", "attempts": 1},
     "x": {"outcome": "error", "attempts": 1},
+    "a": {"outcome": "unsupported", "attempts": 1},
     "s": {"outcome": "unavailable", "detail": "skipped: no GPU"},
     "u": {"outcome": "unavailable", "detail": "its requirements could not be resolved"},
 }
@@ -26,13 +27,14 @@ CELLS = {
         (["+...u...+"], ">=1.8,!=1.8.1,!=1.9.*,!=2.1.*,!=2.2.*,!=2.3.0"),
         (["s.......+", "+.......+", "x.......x"], ">=1.8"),
         (["x.......x"], None),
+        (["a.......a", "+.......+"], None),
         (["s.......s"], None),
         (["........x", "........+"], None),
     ],
 )
 def test_the_range_holds_only_what_ran_well_or_lies_between_such(rows, supported):
     cells = [
-        Cell(case=f"test_{number}", release=name, device="cpu", **CELLS[mark])
+        Cell(case=f"test_it.py::test_{number}", release=name, device="cpu", **CELLS[mark])
         for number, row in enumerate(rows)
         for name, mark in zip(KNOWN, row, strict=True)
         if mark != "."

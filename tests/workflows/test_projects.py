@@ -7,6 +7,7 @@ import pytest
 
 import torchwhen
 from fake_index import FakeIndex, wheel
+from torchwhen.project import take_snapshot
 
 PYPROJECT = """
 [build-system]
@@ -86,7 +87,9 @@ def test_each_boundary_is_placed_on_its_test_and_shards_agree(library):
     assert done.stdout.endswith(
         "Supported on cpu: torch>=1.3,!=1.4.*,<1.5.1. Declared: torch>=1.5.\n"
     )
-    assert "The declared torch>=1.5 was overridden to run 1.0.0, 1.2.0, 1.4.0." in done.stdout
+    assert (
+        "The declared torch>=1.5 was overridden to run 1.0.0, 1.2.0, 1.3.0, 1.4.0." in done.stdout
+    )
     assert "pytest [2 tests] on 1.3.0" in done.stderr
     table = torchwhen.matrix(command="pytest", requirements=".[test]", releases=matrix[-1])
     assert edges(table.findings) == {
@@ -107,6 +110,7 @@ def test_each_boundary_is_placed_on_its_test_and_shards_agree(library):
         library.command(*matrix, f"--shard={index}/3", f"--out=../{index}", "--", "pytest")
     merged = json.loads(library.command("report", "../1", "../2", "../3", "--json").stdout)
     whole = json.loads(table.to_json())
+    assert "\npytest," not in (library.folder / "torchwhen-report/matrix.csv").read_text()
     for part in ("findings", "support", "cells"):
         assert merged[part] == whole[part]
     (support,) = json.loads(library.command("report", "../1", "../3", "--json").stdout)["support"]
@@ -158,6 +162,60 @@ def test_whatever_stops_one_file_or_test_the_others_still_run(library):
         "test_leaves": "error",
         "test_last": "pass",
     }
+
+
+def test_names_with_paths_last_and_random_ones_end(library):
+    library.write(
+        "test_it.py",
+        """
+        import os, pytest, torch
+        @pytest.mark.parametrize("path", [1], ids=[__file__])
+        def test_path(path):
+            if torch.V >= (1, 5, 1): torch.segfault()
+        @pytest.mark.parametrize("name", [os.urandom(4).hex()])
+        def test_random(name):
+            if torch.V >= (2,): torch.segfault()
+        """,
+    )
+    table = torchwhen.matrix(command="pytest", releases="1.5,2.0")
+    assert edges(table.findings) == {("test_path[test_it.py]", "introduced", "1.5.0", "1.5.1")}
+
+
+def test_pytests_settings_in_a_folder_above_count(library, monkeypatch):
+    library.write("pkg/test_it.py", "import warnings\ndef test_it(): warnings.warn('x')")
+    monkeypatch.chdir("pkg")
+    options = {"config": "../matrix.yaml"}
+    assert one_cell("pytest", **options).outcome == "pass"
+    library.write("pytest.ini", "[pytest]\nfilterwarnings = error")
+    assert one_cell("pytest", **options).outcome == "error"
+
+
+def test_a_linked_folder_is_part_of_the_project(library):
+    library.write("../outside/data.txt", "old")
+    (library.folder / "data").symlink_to("../outside")
+    (library.folder / "loop").symlink_to("loop")
+    command = ["sh", "-c", "python -c 'import torch'; cat data/*; rm data/*"]
+    assert one_cell(command).stdout == "old"
+    assert (library.folder / "data/data.txt").exists()
+    library.write("../outside/data.txt", "new")
+    assert one_cell(command).stdout == "new"
+
+
+def test_only_our_own_output_is_left_out_of_the_project(library):
+    library.write("README.md", "<!-- torchwhen:start -->\n<!-- torchwhen:end -->\n")
+    library.write("docs/page.txt", "x")
+    before = take_snapshot(library.folder)
+    run = (
+        "--releases=2.0",
+        "--out=docs",
+        "--readme=README.md",
+        "--",
+        "python",
+        "-c",
+        "import torch",
+    )
+    assert library.command("matrix", *run).returncode == 0
+    assert take_snapshot(library.folder) == before
 
 
 def test_a_conftest_that_cannot_be_imported_fails_every_test(library):
@@ -292,6 +350,8 @@ def test_defaults_come_from_pyproject_and_options_replace_them(library):
         ("comand = 'x'", ["matrix"], "unknown key comand. Did you mean command?"),
         ("timeout = 'soon'", ["matrix"], "[tool.torchwhen]: timeout"),
         ("releases = 1.10", ["matrix"], "[tool.torchwhen]: releases"),
+        ("device = 0", ["matrix"], "[tool.torchwhen]: device"),
+        ("", ["matrix", "--", "A=1", "pytest"], "Use --env for A"),
         ("env = ['HOME']", ["matrix"], "only --env can pass"),
         ("command = 'pytest", ["matrix"], "pyproject.toml is not valid TOML"),
         ("", ["bisect"], "Name a case or a file, or give a command"),

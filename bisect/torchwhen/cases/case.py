@@ -13,7 +13,7 @@ from torchwhen.cases import syntax
 from torchwhen.cases.metadata import Metadata, Settings, Variant, read_metadata
 from torchwhen.cases.pasted import gpu, make_script
 from torchwhen.errors import BadInput
-from torchwhen.project import Snapshot, take_snapshot
+from torchwhen.project import Snapshot, requires_python, take_snapshot
 from torchwhen.releases.release import OLDEST_PYTHON, Python, allowed_minors
 from torchwhen.results import CaseInfo, Device, Metric
 from torchwhen.text import suggestion, without_credentials
@@ -144,5 +144,12 @@ def make_command_case(words: tuple[str, ...], folder: Path) -> Case:
         raise BadInput("Give a command after --, such as `-- pytest`.")
     typed = without_credentials(shlex.join(words)).replace(f"{folder}/", "")
     name = textwrap.shorten(typed, 60, placeholder=" ...")
-    pythons, project = (OLDEST_PYTHON, (3, 99)), take_snapshot(folder)
+    if re.match(r"\w+=", words[0]):
+        raise BadInput(
+            f"The command is not run by a shell. Use --env for {words[0].split('=')[0]}."
+        )
+    minors = allowed_minors(requires_python(folder), OLDEST_PYTHON)
+    if not minors:
+        raise BadInput("pyproject.toml: no Python from 3.6 on fits requires-python.")
+    pythons, project = ((3, minors[0]), (3, minors[-1])), take_snapshot(folder)
     return Case(name, typed, "", folder, Metadata(), pythons, command=words, project=project)

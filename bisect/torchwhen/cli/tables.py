@@ -110,7 +110,7 @@ def report(
 
 
 def _folder_of(data: Path) -> Path:
-    from torchwhen.report.publish import DATA
+    from torchwhen.outputs import DATA
 
     if data.is_dir():
         return data
@@ -120,7 +120,7 @@ def _folder_of(data: Path) -> Path:
 
 
 def _require_apart(out: Path, merged: list[Path]) -> None:
-    from torchwhen.report.publish import DATA
+    from torchwhen.outputs import DATA
 
     for path in merged:
         if (out / DATA).resolve() == (path / DATA if path.is_dir() else path).resolve():

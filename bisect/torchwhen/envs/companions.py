@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from packaging.version import Version
 
-from torchwhen.releases.index import answers
+from torchwhen.releases.index import exists
 from torchwhen.releases.release import Build
 
 COMPANIONS = frozenset({"torchvision", "torchaudio"})
@@ -42,4 +42,4 @@ def _paired(series: tuple[int, int]) -> dict[str, str]:
 def pages(build: Build, names: Iterable[str]) -> list[str]:
     """Where to find those of `names` that match a wheel of PyTorch's index. PyPI's would not."""
     wanted = sorted(_ON_PYTORCHS_INDEX.intersection(names)) if build.index else []
-    return list(filter(answers, (f"{build.index}/{name}/" for name in wanted)))
+    return list(filter(exists, (f"{build.index}/{name}/" for name in wanted)))

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 
 from torchwhen.errors import BadInput
 from torchwhen.files import fingerprint, typed_path
-from torchwhen.project import Snapshot, read_pyproject, take_snapshot
+from torchwhen.project import Snapshot, read_pyproject, requires_python, take_snapshot
 
 _LOCAL = re.compile(
     r"(?:-e\s*)?(?P<path>[./~].*?|[^@]*?/[^@]*?|[^@]*\.whl)(?:\[(?P<extras>[^][]*)\])?"
@@ -53,8 +52,7 @@ def read_local_package(text: str) -> LocalPackage:
     try:
         wanted = settings.get("build-system", {}).get("requires", _DEFAULT_BUILD_REQUIREMENTS)
         builders = [each for each in map(Requirement, wanted) if not is_torch(each)]
-        python = str(SpecifierSet(settings.get("project", {}).get("requires-python", "")))
-    except (InvalidRequirement, InvalidSpecifier, TypeError, AttributeError) as error:
+    except (InvalidRequirement, TypeError, AttributeError) as error:
         raise BadInput(f"--with {text}: its pyproject.toml has a mistake: {error}") from None
     setup = (path / "setup.py").read_bytes() if (path / "setup.py").is_file() else b""
     imported = set(map(bytes.decode, _IMPORT.findall(setup)))
@@ -63,7 +61,7 @@ def read_local_package(text: str) -> LocalPackage:
     own = (f for f in source.files if f.suffix == ".py" and Path(f.parts[0]).stem in imported)
     needs_torch = compiles or any(b"torch" in _IMPORT.findall((path / f).read_bytes()) for f in own)
     torch_builders = (*map(str, builders), "wheel") if needs_torch else None
-    return LocalPackage(source, extras, python, torch_builders, compiles)
+    return LocalPackage(source, extras, requires_python(path), torch_builders, compiles)
 
 
 def is_torch(requirement: Requirement) -> bool:

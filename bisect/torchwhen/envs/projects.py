@@ -164,12 +164,7 @@ def _unpinned(requirement: Requirement) -> str:
 
 def _copy(snapshot: Snapshot, target: Path) -> Path:
     """A build leaves files behind, and stale ones would get into the next wheel."""
-    for file in snapshot.files:
-        (target / file).parent.mkdir(parents=True, exist_ok=True)
-        if (snapshot.folder / file).is_symlink():
-            (target / file).symlink_to((snapshot.folder / file).resolve())
-        else:
-            shutil.copy2(snapshot.folder / file, target / file)
+    snapshot.copy_to(target)
     if (snapshot.folder / ".git").exists():  # versions are often read from tags
         (target / ".git").symlink_to(snapshot.folder / ".git")
     return target

@@ -1,7 +1,10 @@
 """Which Python and which packages a release runs with. Known without building anything."""
 
+import re
+import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 
@@ -29,6 +32,8 @@ from torchwhen.releases.release import (
     parse_python,
     python_name,
 )
+
+_ABOUT_PYTHON = re.compile(r"No solution.*(Python|ABI tag)")
 
 Origin = tuple[str | None, str]  # the CUDA variant and the source
 
@@ -98,7 +103,7 @@ def origin_of(build: Build) -> Origin:
 def choose_python(release: Release, needs: Needs, preferred: Sequence[str]) -> Python:
     if not release.builds:
         raise Unavailable(release.absence)
-    fitting = [p for p in release.pythons if needs.oldest_python <= p <= needs.newest_python]
+    fitting = _fitting(release, needs)
     if not fitting:
         has = f"{python_name(release.pythons[0])} to {python_name(release.pythons[-1])}"
         too_old = release.pythons[-1] < needs.oldest_python
@@ -124,11 +129,29 @@ class Recipes:
         python = choose_python(release, needs, self._config.pythons)
         if installed := release.builds[0].installed:
             return self._over_installed(release.builds[0], installed, needs, projects)
-        build, metadata = self._first_that_answers(release, python, needs.origin)
-        interpreter = self._pythons.get(python, portable=needs.portable)
         wanted = sorted({*self._config.requirements_for(release.version), *needs.requirements})
-        pins = self._pins(build, metadata, interpreter, wanted, projects, needs.preferred)
-        return Recipe(build, interpreter, pins, projects)
+
+        def on(python: Python, interpreter: Interpreter | None = None) -> Recipe:
+            build, metadata = self._first_that_answers(release, python, needs.origin)
+            interpreter = interpreter or self._pythons.get(python, portable=needs.portable)
+            pins = self._pins(build, metadata, interpreter, wanted, projects, needs.preferred)
+            return Recipe(build, interpreter, pins, projects)
+
+        others = _other_pythons(release, needs, python, self._config.pythons)
+        asked = digest(release.builds[0].identity, python, others, _asked(wanted, projects))
+        note = self._folder / f"{asked}.python"
+        if noted := read_json(note):
+            return on(parse_python(noted))
+        try:
+            return on(python)
+        except Unavailable as error:
+            # A package may have no wheel for this Python, as torchvision 0.14 has none for 3.11.
+            for other in others if _ABOUT_PYTHON.search(str(error)) else ():
+                with suppress(Unavailable):
+                    on(other, Interpreter(Path(sys.executable), f"{python_name(other)}.99"))
+                    write_json(note, python_name(other))
+                    return on(other)
+            raise
 
     def _over_installed(
         self, build: Build, installed: Installation, needs: Needs, projects: tuple[Project, ...]
@@ -182,8 +205,7 @@ class Recipes:
         projects: Sequence[Project],
         preferred: tuple[tuple[str, str], ...],
     ) -> tuple[Pin, ...]:
-        # Not the projects' versions or files: an edit must not bring a new numpy with it.
-        asked = [*wanted, *((p.name, p.hollow.fields, p.hollow.extras) for p in projects)]
+        asked = _asked(wanted, projects)
         name = digest(build.identity, parse_python(interpreter.version), asked, preferred)
         path = self._folder / f"{name}.json"
         if (rows := read_json(path)) is None:
@@ -205,6 +227,22 @@ class Recipes:
                 raise Unavailable(f"its requirements could not be resolved: {error}") from None
             write_json(path, rows := [astuple(pin) for pin in pins])
         return tuple(Pin(*row) for row in rows)
+
+
+def _other_pythons(
+    release: Release, needs: Needs, tried: Python, preferred: Sequence[str]
+) -> list[Python]:
+    order = dict.fromkeys([*map(parse_python, preferred), *release.pythons[::-1]])
+    return [p for p in order if p != tried and p in _fitting(release, needs)]
+
+
+def _fitting(release: Release, needs: Needs) -> list[Python]:
+    return [p for p in release.pythons if needs.oldest_python <= p <= needs.newest_python]
+
+
+def _asked(wanted: list[str], projects: Sequence[Project]) -> list[object]:
+    """Not the projects' versions or files: an edit must not bring a new numpy with it."""
+    return [*wanted, *((p.name, p.hollow.fields, p.hollow.extras) for p in projects)]
 
 
 def _is_met(requirement: Requirement, installed: dict[str, str]) -> bool:

@@ -62,7 +62,13 @@ def resolve(
     )
     (work / "paired.in").write_text("\n".join(companions.constraints(build.release)))
     command = ["pip", "compile", "-", "wanted.in", "-c", "paired.in", "-o", str(output)]
-    command += ["--python", str(interpreter.path), "--no-sources"]
+    command += [
+        "--python",
+        str(interpreter.path),
+        "--python-version",
+        interpreter.version,
+        "--no-sources",
+    ]
     command += ["--generate-hashes", "--no-header", "--annotation-style=split"]
     fields = re.findall(r"(?m)^(?:Requires-Python|Provides-Extra|Requires-Dist):.*", metadata)
     needs = re.findall(r"(?m)^Requires-Dist: ([\w-]+)", metadata.replace("_", "-"))

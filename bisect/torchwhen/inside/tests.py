@@ -3,6 +3,7 @@
 A report written at the end, such as JUnit XML, is lost when a test crashes.
 """
 
+import os
 from typing import Any, Dict, Generator, List
 
 import pytest
@@ -15,6 +16,12 @@ Wrapper = Generator[None, Any, None]
 _JOB = events.job()
 _ONLY, _DONE = set(_JOB["only"]), set(_JOB["done"])
 _ONLY_FILES = {name.partition("::")[0] for name in _ONLY}
+_PASSING_FOLDERS = [
+    _JOB["folder"] + "/",
+    os.path.expanduser("~") + "/",
+    os.environ["TORCHWHEN_SCRATCH"],
+    *sorted(os.environ["TORCHWHEN_OWN_FOLDERS"].split("\n"), key=len, reverse=True),
+]
 _KEPT_CHARACTERS = 4000
 
 _reports: List[Any] = []  # of the test that is running
@@ -44,7 +51,9 @@ def pytest_sessionstart() -> None:
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_make_collect_report(collector: Any) -> Wrapper:
-    name, is_file = collector.nodeid, isinstance(collector, pytest.Module)
+    name = _lasting(collector.nodeid)
+    # Before pytest 8, a package is a kind of module.
+    is_file = isinstance(collector, pytest.Module) and not isinstance(collector, pytest.Package)
     unwanted = name in _DONE or (_ONLY and name not in _ONLY_FILES)
     # pytest refuses to go on if a test that an argument names is not found.
     if is_file and unwanted and not any("::" in word for word in collector.config.args):
@@ -62,13 +71,14 @@ def pytest_make_collect_report(collector: Any) -> Wrapper:
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items: List[Any]) -> None:
-    wanted = (item for item in items if not _ONLY or item.nodeid in _ONLY)
-    items[:] = [item for item in wanted if item.nodeid not in _DONE]
+    wanted = (item for item in items if not _ONLY or _lasting(item.nodeid) in _ONLY)
+    items[:] = [item for item in wanted if _lasting(item.nodeid) not in _DONE]
+    emit("selected", count=len(items))
 
 
 def pytest_runtest_logstart(nodeid: str) -> None:
     _reports.clear()
-    _start(nodeid)
+    _start(_lasting(nodeid))
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -82,7 +92,14 @@ def pytest_runtest_logreport(report: Any) -> None:
 
 
 def pytest_runtest_logfinish(nodeid: str) -> None:
-    emit("tested", id=nodeid, **_result(_reports))
+    emit("tested", id=_lasting(nodeid), **_result(_reports))
+
+
+def _lasting(nodeid: str) -> str:
+    """A test's parameters may be paths in the scratch folder, which is another in each run."""
+    for folder in _PASSING_FOLDERS:
+        nodeid = nodeid.replace(folder, "").replace(ascii(folder)[1:-1], "")
+    return nodeid
 
 
 def _start(name: str) -> None:

@@ -8,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 from packaging.utils import InvalidWheelFilename
 
+from torchwhen.errors import Unavailable
 from torchwhen.files import digest, read_json, write_json
 from torchwhen.releases.release import Build
 from torchwhen.text import without_credentials
@@ -59,8 +60,11 @@ def forget(page: Page, folder: Path) -> None:
     _saved_at(page, folder).unlink(missing_ok=True)
 
 
-def answers(address: str) -> bool:
-    return not _fetch(Page("", address.removesuffix("/"), ""))["problem"]
+def exists(address: str) -> bool:
+    page = _fetch(Page("", address.removesuffix("/"), ""))
+    if page["problem"] and not page.get("absent"):
+        raise Unavailable(f"PyTorch's own index could not be reached ({page['problem']})")
+    return not page["problem"]
 
 
 def _saved_at(page: Page, folder: Path) -> Path:

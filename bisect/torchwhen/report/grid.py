@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import groupby
 
 import pandas as pd
 from packaging.version import InvalidVersion, Version
@@ -87,15 +86,12 @@ def cases(matrix: Matrix) -> list[CaseInfo]:
     """The matrix's cases, then any that only a cell or a finding names."""
     named = {cell.case for cell in matrix.cells} | {finding.case for finding in matrix.findings}
     undescribed = sorted(named - {case.name for case in matrix.cases})
-    return [*matrix.cases, *(CaseInfo(name=name) for name in undescribed)]
-
-
-def findings(matrix: Matrix, case: CaseInfo) -> list[Finding]:
-    return [finding for finding in matrix.findings if finding.case == case.name]
+    # A command's rows are its tests.
+    listed = [case for case in matrix.cases if case.name in named or not (matrix.support and named)]
+    return [*listed, *(CaseInfo(name=name) for name in undescribed)]
 
 
 def findings_by_case(matrix: Matrix) -> defaultdict[str, list[Finding]]:
-    """For a loop over all cases, where `findings` would take quadratic time."""
     found = defaultdict(list)
     for finding in matrix.findings:
         found[finding.case].append(finding)
@@ -131,13 +127,6 @@ def legend(grid: Grid) -> dict[str, str]:
     """The meanings of the states that occur."""
     seen = {c.outcome if c else NOT_RUN for row in grid.rows for c in row.cells}
     return {name: meaning for name, meaning in MEANINGS.items() if name in seen}
-
-
-def folds(grid: Grid) -> list[list[int]]:
-    """Runs of equal columns. "Not run" is a state like any other, so no run hides one."""
-    states = [[state(cell) for cell in row.cells] for row in grid.rows]
-    runs = groupby(range(len(grid.releases)), key=lambda column: [row[column] for row in states])
-    return [list(run) for _, run in runs]
 
 
 def absences(grid: Grid) -> list[Absence]:

@@ -6,13 +6,11 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from torchwhen.errors import BadInput
+from torchwhen.outputs import BADGE, CSV, DATA, HTML, MARKDOWN, SCHEMA
 from torchwhen.report.privacy import redacted
 from torchwhen.report.writing import write_whole
 from torchwhen.results import SCHEMA_VERSION, Matrix
 from torchwhen.validation import first_mistake
-
-MARKDOWN, HTML, DATA = "matrix.md", "matrix.html", "matrix.json"
-CSV, BADGE, SCHEMA = "matrix.csv", "badge.svg", "matrix.schema.json"
 
 
 def publish(matrix: Matrix, folder: Path) -> list[Path]:

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torchwhen.errors import BadInput
+from torchwhen.outputs import END, START
 from torchwhen.report.writing import write_whole
 from torchwhen.results import Matrix
 from torchwhen.text import MAX_INPUT_BYTES, size
 
-START, END = "<!-- torchwhen:start -->", "<!-- torchwhen:end -->"
 _MARKER = re.compile(r"\s*<!--\s*torchwhen\s*:\s*(start|end)\s*-->\s*", re.IGNORECASE)
 _AFTER_A_LINE = re.compile(r"(?<=\n)|(?<=\r)(?!\n)")
 # The block is ASCII, so any other file can be read as Latin-1, which gives back every byte.

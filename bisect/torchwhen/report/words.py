@@ -83,7 +83,7 @@ def commits(change: Change) -> str:
 
 
 def support(found: Support) -> list[str]:
-    supported = "no release" if found.supported is None else f"torch{found.supported}"
+    supported = "no release that ran" if found.supported is None else f"torch{found.supported}"
     declared = "no torch" if found.declared is None else f"torch{found.declared}"
     return [*found.notes, f"Supported on {found.device}: {supported}. Declared: {declared}."]
 

@@ -83,10 +83,12 @@ class Executor:
         """If a test ends pytest, the tests after it run in another process."""
         run = last = self._run_once(job, release, note, transcripts, turn)
         while last.cut_short_by and last.cut_short_by not in job.done:
-            job = replace(job, done=tuple(run.attempt.tests))
+            job, due = replace(job, done=tuple(run.attempt.tests)), last.tests_due
             last = self._run_once(job, release, "the remaining tests", transcripts, turn)
             attempt = summed_up(run.attempt, run.attempt.tests | last.attempt.tests)
             run = Run(attempt, run.inputs | last.inputs, max(run.peak_bytes, last.peak_bytes))
+            if due and last.tests_due == due:  # tests whose names are new in each run
+                break
         return run
 
     def _run_once(

@@ -41,6 +41,7 @@ class Run:
     peak_bytes: int
     cut_short_by: str | None = None  # the test at which pytest ended early
     failed_to_import: bool = False
+    tests_due: int | None = None
 
 
 def run_locally(
@@ -86,8 +87,9 @@ def run_locally(
         wrote=tuple(shorten(str(p)) for p in written if not p.is_relative_to(work)),
     )
     fingerprints = inputs.fingerprints(sorted(read), started_ns)
+    due = (trace.event("selected") or {}).get("count")
     failed_to_import = bool(trace.event("importing")) and not trace.event("imported")
-    return Run(attempt, fingerprints, trace.peak_bytes, cut_short_by, failed_to_import)
+    return Run(attempt, fingerprints, trace.peak_bytes, cut_short_by, failed_to_import, due)
 
 
 def _shortened(attempt: Attempt, shorten: Callable[[str], str]) -> Attempt:

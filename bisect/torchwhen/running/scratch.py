@@ -39,12 +39,7 @@ class Scratch:
     def copy(self, project: Snapshot) -> None:
         """Any program may write to a command's files, so as few as possible are links."""
         self._copies_all = True
-        for file in (project.folder / name for name in project.files):
-            self.inside(file).parent.mkdir(parents=True, exist_ok=True)
-            if file.is_symlink() and file.resolve().is_relative_to(project.folder):
-                self.inside(file).symlink_to(self.inside(file.resolve()))
-            elif not self._copied(file, is_named=True, deep=True):
-                self.inside(file).symlink_to(file)
+        project.copy_to(self.inside(project.folder), _NAMED_FILE_BYTES)
 
     def show(self, folders: list[Path], surroundings: list[Path]) -> list[Path]:
         """Mirror `folders`, and what is named in `surroundings`. Returns the named files."""

@@ -1,6 +1,7 @@
 """Lay out a run on disk: its virtual environment, its scratch folder and the worker's order."""
 
 import json
+import os
 import re
 from pathlib import Path
 
@@ -20,6 +21,14 @@ _COMPILE_CACHES = (
     "CUDA_CACHE_PATH",
 )
 _THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+_PYTEST_FILES = (
+    "conftest.py",
+    "pytest.ini",
+    "pytest.toml",
+    "pyproject.toml",
+    "tox.ini",
+    "setup.cfg",
+)
 _NO_FOLDER = Path("/case")
 
 
@@ -29,6 +38,7 @@ class Staging:
         case, own = job.case, work / "own"
         literals = [*case.possible_paths, *case.chosen.args, *case.command[1:]]
         names = {name for text in literals for name in re.split(r"[/\s=]", text)}
+        names |= set(_PYTEST_FILES if case.pytest_at else ())
         self.scratch = scratch = Scratch(work / "root", names)
         cwd, folder = (Path.cwd(), case.folder) if case.folder else (_NO_FOLDER, _NO_FOLDER)
         self.script = scratch.inside(folder) / self._file_name()
@@ -39,8 +49,13 @@ class Staging:
             self.script.write_text(case.source, encoding="utf-8")
         folders = [cwd, folder] if case.folder else []
         surroundings = _surroundings(" ".join([case.source, *case.command]), folders)
+        # pytest looks for these in the folders above, too.
+        above = [up / name for up in cwd.parents for name in _PYTEST_FILES if case.pytest_at]
+        surroundings += [path.parent for path in above if os.path.lexists(path)]
         surroundings *= job.runner == "local"  # a container sees the user's own folders alone
-        self.named = scratch.show(folders, surroundings) + inputs.named_files(folders, literals)
+        self.named = (
+            scratch.show(folders, surroundings) + inputs.named_files(folders, literals) + above
+        )
 
         self._write_worker_order(own)
         ours = [own, tmp, work / "venv", environment.torch.folder.parent]

@@ -29,7 +29,7 @@ def find_support(
         test
         for test, row in rows.items()
         if len(ran) > 1 and passed and not any(_is_fine(row[n]) for n in ran if n in row)
-        if all(cell.outcome != "pass" for cell in row.values())
+        if "::" in test and all(c.outcome not in ("pass", "unsupported") for c in row.values())
     }
     barred = {name: False for name in names if name in asked and name not in passed}
     patterns = {
@@ -51,7 +51,9 @@ def find_support(
     if unrun := [name for name in names if name in asked and name not in ran]:
         notes.append(f"The range leaves out what did not run: {ranges(unrun, known)}.")
     if inferred := [n for n in names if works[Version(n)] and n not in asked]:
-        notes.append(f"Taken to work, as their neighbours do: {', '.join(inferred)}.")
+        notes.append(
+            f"Not run in full, and taken to work as their neighbours do: {ranges(inferred, known)}."
+        )
     allowed = SpecifierSet(declared or "")
     if beyond := [n for n in known if n in ran and not allowed.contains(n, prereleases=True)]:
         notes.append(f"The declared torch{declared} was overridden to run {', '.join(beyond)}.")

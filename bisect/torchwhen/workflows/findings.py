@@ -18,6 +18,8 @@ from torchwhen.search.signatures import alike
 from torchwhen.workflows.rivals import Holds, Rivalry, weigh_rivals
 from torchwhen.workflows.row import Row
 
+NOT_BLAMED = "torch is not blamed"
+
 
 @dataclass(frozen=True)
 class Found:
@@ -53,8 +55,8 @@ def make_finding(
         if rivalry.to_blame:
             blamed.append(
                 f"The change between {names[boundary.before]} and {names[boundary.after]} follows"
-                f" {'; '.join(rivalry.rivals)}: it goes away when both sides share that, so torch"
-                " is not blamed. Pin a package with --with, or Python with `requires-python`."
+                f" {'; '.join(rivalry.rivals)}: it goes away when both sides share that, so"
+                f" {NOT_BLAMED}. Pin a package with --with, or Python with `requires-python`."
             )
         else:
             changes.append(_change(row, boundary, rivalry))

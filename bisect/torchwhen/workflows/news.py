@@ -9,9 +9,10 @@ from typing import Literal
 from packaging.version import Version
 
 from torchwhen.files import typed_path
+from torchwhen.outputs import DATA
 from torchwhen.progress import Progress
 from torchwhen.report import words
-from torchwhen.report.publish import DATA, load
+from torchwhen.report.publish import load
 from torchwhen.results import FAILURES, Cell, Device, Matrix, News
 from torchwhen.running.suite import holders
 from torchwhen.text import plural

@@ -31,7 +31,7 @@ _HOSTS_SHARE = 0.8  # of its memory; beyond that the kernel would start killing
 def _several(value: Any) -> Any:
     if isinstance(value, Mapping):
         return [f"{name}={text}" for name, text in value.items()]
-    return [value] if isinstance(value, str) else value
+    return [value] if isinstance(value, str | int | float) else value
 
 
 def _devices(value: Any) -> Any:
@@ -72,7 +72,7 @@ _Percent = Annotated[
 class Options(Strict):
     config: Annotated[Path, AfterValidator(lambda path: typed_path(str(path)))] | None = None
     device: Annotated[tuple[Device, ...], BeforeValidator(_devices)] = ()
-    cuda: Annotated[str, AfterValidator(_cuda)] | None = None
+    cuda: Annotated[str, BeforeValidator(str), AfterValidator(_cuda)] | None = None
     variant: str | None = None
     build: Literal["slim", "whole"] = "slim"
     source: Literal["pytorch", "pypi"] | None = None

@@ -118,8 +118,9 @@ class Row:
 
 def trade_name(job: Job, release: Release) -> str:
     """Names a release with the tests, the Python and the packages that a job asks for."""
-    needs = replace(job.needs, requirements=(), projects=(), portable=False)
-    return f"{release} {digest(needs, job.only)}"
+    needs = job.needs  # a trade always names the wheel's origin
+    traded = needs.origin and (needs.origin, needs.oldest_python, needs.preferred)
+    return f"{release} {digest(traded, job.only)}"
 
 
 def abridged(attempt: Attempt) -> Attempt:

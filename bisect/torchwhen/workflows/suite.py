@@ -66,6 +66,12 @@ class Suite:
             found.append(self.plain_finding(row.test, Answer("inconclusive", unsteady)))
         return together(found)
 
+    def run_in_full(self, position: int) -> None:
+        if position not in self.runs:
+            self.runs[position] = run = self.whole.history.first(position)
+            for test, row in self._rows.items():
+                row.history.attempts[position].insert(0, attempt_of(test, run))
+
     def ask(self, job: Job, position: int, number: int, note: str) -> Attempt:
         """Every test of a group asks for the same attempts."""
         key = job.only, job.needs, position, number
@@ -87,7 +93,10 @@ class Suite:
 
     def _finding(self, row: "_TestRow", answer: Answer) -> Finding:
         finding = make_finding(row, answer, "outcome", self._command)
-        return finding.model_copy(update={"tests": (finding.case,) if row.test else ()})
+        ran = {self.whole.history.names[position] for position in self.runs}
+        not_run = tuple(name for name in finding.not_run if name not in ran)
+        tests = (finding.case,) if row.test else ()
+        return finding.model_copy(update={"tests": tests, "not_run": not_run})
 
 
 def tests_in(runs: Iterable[Attempt]) -> list[str]:
@@ -107,7 +116,8 @@ def together(findings: Iterable[Finding]) -> list[Finding]:
     groups: dict[object, list[Finding]] = {}
     for finding in findings:
         edges = [(c.kind, c.before, c.after, c.untested, c.rivals) for c in finding.changes]
-        groups.setdefault((finding.status, finding.summary, *edges), []).append(finding)
+        failure = tuple(finding.failure.split()[:2])  # the outcome, and the exception or signal
+        groups.setdefault((finding.status, finding.summary, failure, *edges), []).append(finding)
     return [
         group[0].model_copy(update={"tests": tuple(t for each in group for t in each.tests)})
         for group in groups.values()

@@ -10,7 +10,7 @@ from torchwhen.search.history import Answer, coarse_to_fine
 from torchwhen.search.question import Question
 from torchwhen.search.signatures import matches
 from torchwhen.text import plural
-from torchwhen.workflows.findings import Found
+from torchwhen.workflows.findings import NOT_BLAMED, Found
 from torchwhen.workflows.row import Row
 from torchwhen.workflows.suite import Suite, together
 
@@ -31,8 +31,16 @@ def search_grid(row: Row, command: str, asked: Collection[str], *, bisect: bool)
             findings += map(_with_its_sides, suite.follow(tests, bad, pair, good) if tests else ())
             followed.update(tests)
     findings += together(_without_an_edge(suite, outcomes, followed))
+    # The supported range begins and ends on these, so every test has to run there.
+    sides = {_passing_side(change) for finding in findings for change in finding.changes}
+    for position in (n for n, name in enumerate(names) if name in sides):
+        suite.run_in_full(position)
     cells = suite.cells()
-    return Found(findings, cells, suite.support(cells, asked))
+    support = suite.support(cells, {*asked, *(names[position] for position in suite.runs)})
+    if any(NOT_BLAMED in text for each in findings for text in (each.summary, *each.notes)):
+        note = "A bound of the range comes from Python or a package, not from torch; see above."
+        support = support.model_copy(update={"notes": (*support.notes, note)})
+    return Found(findings, cells, support)
 
 
 def search_ends(row: Row, command: str, question: Question) -> Found | None:
@@ -71,12 +79,15 @@ def _is_wanted(attempt: Attempt, question: Question) -> bool:
     return attempt.failed and attempt.lacks not in ("package", "dependency")
 
 
+def _passing_side(change: Change) -> str | None:
+    return {"introduced": change.before, "fixed": change.after}.get(change.kind)
+
+
 def _with_its_sides(finding: Finding) -> Finding:
     """The search saw only one stretch, so it cannot say how far the failure reaches."""
     for change in finding.changes:
-        sides = change.before, change.after
-        good, bad = sides if change.kind == "introduced" else sides[::-1]
-        if change.kind in ("introduced", "fixed"):
+        if good := _passing_side(change):
+            bad = change.after if good == change.before else change.before
             return finding.model_copy(update={"summary": f"Passes on {good} and fails on {bad}."})
     return finding
 
