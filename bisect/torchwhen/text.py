@@ -2,7 +2,7 @@
 
 import difflib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -79,3 +79,15 @@ def duration(seconds: float) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def ranges(chosen: Sequence[str], ordered: Sequence[str]) -> str:
+    """Releases in few words: neighbours in `ordered` are folded into `1.2.0 to 1.5.1`."""
+    wanted = set(chosen)
+    runs: list[list[str]] = [[]]
+    for release in ordered:
+        if release in wanted:
+            runs[-1].append(release)
+        elif runs[-1]:
+            runs.append([])
+    return ", ".join(f"{r[0]} to {r[-1]}" if len(r) > 2 else ", ".join(r) for r in runs if r)

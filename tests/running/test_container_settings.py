@@ -10,7 +10,7 @@ import pytest
 from torchwhen.errors import Unavailable
 from torchwhen.running.docker import container, view
 from torchwhen.running.docker.engine import Image
-from torchwhen.running.launch import Stage
+from torchwhen.running.stage import Stage
 
 
 @pytest.fixture

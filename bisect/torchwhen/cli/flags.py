@@ -9,38 +9,38 @@ from typer import Context, Option
 from typer.core import TyperCommand
 
 
-def _flag(name: str, value: str, text: str) -> Any:
+def flag(name: str, value: str, text: str) -> Any:
     return Option(name, metavar=value, help=text, show_default=False)
 
 
-Config = Annotated[Path | None, _flag("--config", "FILE", "Settings in place of ./matrix.yaml.")]
-Device = Annotated[list[str] | None, _flag("--device", "cpu|cuda", "A matrix takes several.")]
-Cuda = Annotated[str | None, _flag("--cuda", "cu118", "The CUDA build, if not the best fit.")]
-Variant = Annotated[str | None, _flag("--variant", "NAME", "A case's variant; all, in a matrix.")]
-Build = Annotated[str | None, _flag("--build", "slim|whole", "Slim leaves out the GPU code.")]
-Source = Annotated[str | None, _flag("--source", "pytorch|pypi", "Take wheels from this alone.")]
-Runner = Annotated[str | None, _flag("--runner", "local|docker", "Docker isolates the script.")]
+Config = Annotated[Path | None, flag("--config", "FILE", "Settings in place of ./matrix.yaml.")]
+Device = Annotated[list[str] | None, flag("--device", "cpu|cuda", "A matrix takes several.")]
+Cuda = Annotated[str | None, flag("--cuda", "cu118", "The CUDA build, if not the best fit.")]
+Variant = Annotated[str | None, flag("--variant", "NAME", "A case's variant; all, in a matrix.")]
+Build = Annotated[str | None, flag("--build", "slim|whole", "Slim leaves out the GPU code.")]
+Source = Annotated[str | None, flag("--source", "pytorch|pypi", "Take wheels from this alone.")]
+Runner = Annotated[str | None, flag("--runner", "local|docker", "Docker isolates the script.")]
 With = Annotated[
-    list[str] | None, _flag("--with", "REQUIREMENT", "A package to add, or a project: .[test]")
+    list[str] | None, flag("--with", "REQUIREMENT", "A package to add, or a project: .[test]")
 ]
-Env = Annotated[list[str] | None, _flag("--env", "K[=V]", "Pass a variable to the script.")]
-Timeout = Annotated[str | None, _flag("--timeout", "S", "Seconds for one attempt.")]
-Threads = Annotated[str | None, _flag("--threads", "N", "Torch's threads; 1 when measuring.")]
-Threshold = Annotated[str | None, _flag("--threshold", "PERCENT", "The least change that counts.")]
-Jobs = Annotated[str | None, _flag("--jobs", "N", "Cells or downloads at a time.")]
+Env = Annotated[list[str] | None, flag("--env", "K[=V]", "Pass a variable to the script.")]
+Timeout = Annotated[str | None, flag("--timeout", "S", "Seconds for one attempt.")]
+Threads = Annotated[str | None, flag("--threads", "N", "Torch's threads; 1 when measuring.")]
+Threshold = Annotated[str | None, flag("--threshold", "PERCENT", "The least change that counts.")]
+Jobs = Annotated[str | None, flag("--jobs", "N", "Cells or downloads at a time.")]
 Fresh = Annotated[bool, Option("--fresh", help="Ignore stored results.")]
 Offline = Annotated[bool, Option("--offline", help="Use only what is in the cache.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Markdown = Annotated[bool, Option("--markdown", help="Print Markdown.")]
-Out = Annotated[Path | None, _flag("--out", "DIR", "Where the reports go.")]
+Out = Annotated[Path | None, flag("--out", "DIR", "Where the reports go.")]
 
-Good = Annotated[str | None, _flag("--good", "V", "A release on which it passes.")]
-Bad = Annotated[str | None, _flag("--bad", "V", "A release on which it fails.")]
-Match = Annotated[str | None, _flag("--match", "REGEX", "Follow the failure that matches.")]
-Metric = Annotated[str | None, _flag("--metric", "NAME", "outcome, output, time, memory or leak.")]
-Release = Annotated[str, _flag("--release", "V", "The release to run on.")]
+Good = Annotated[str | None, flag("--good", "V", "A release on which it passes.")]
+Bad = Annotated[str | None, flag("--bad", "V", "A release on which it fails.")]
+Match = Annotated[str | None, flag("--match", "REGEX", "Follow the failure that matches.")]
+Metric = Annotated[str | None, flag("--metric", "NAME", "outcome, output, time, memory or leak.")]
+Release = Annotated[str, flag("--release", "V", "The release to run on.")]
 Releases = Annotated[
-    str | None, _flag("--releases", "SPEC", "all, minors, last:N, a comma list or a PEP 440 range.")
+    str | None, flag("--releases", "SPEC", "all, minors, last:N, a comma list or a PEP 440 range.")
 ]
 
 _COMMON = {

@@ -7,7 +7,7 @@ import sys
 
 import typer
 
-from torchwhen.cli import flags, images, running, showing, tables
+from torchwhen.cli import caching, flags, images, running, showing, tables
 from torchwhen.errors import BadInput, TorchwhenError, Unavailable
 from torchwhen.text import printable
 
@@ -26,7 +26,7 @@ for command in (
     tables.report,
     showing.cases,
     showing.releases,
-    showing.cache,
+    caching.cache,
     showing.lock,
     images.images,
 ):

@@ -17,22 +17,22 @@ DEFAULT_OUT = Path("torchwhen-report")
 FAILED_ON = 5
 
 
-def _flag(name: str, value: str, text: str) -> Any:
-    return typer.Option(name, metavar=value, help=text, show_default=False)
-
-
 Cases = Annotated[list[str] | None, typer.Argument(help="Cases, files or folders.")]
 Data = Annotated[
     list[Path] | None,
     typer.Argument(help="A matrix.json or its folder; several are merged.", show_default=False),
 ]
-Shard = Annotated[str | None, _flag("--shard", "I/N", "Run the I-th of N blocks of releases.")]
-Scheduler = Annotated[str | None, _flag("--scheduler", "ADDRESS", "Run cells on a Dask cluster.")]
-Baseline = Annotated[Path | None, _flag("--baseline", "DATA", "Say what is new since this run.")]
-FailOn = Annotated[
-    str | None, _flag("--fail-on", "new|any", "Exit with 5 on a new break, or on any failure.")
+Shard = Annotated[str | None, flags.flag("--shard", "I/N", "Run the I-th of N blocks of releases.")]
+Scheduler = Annotated[
+    str | None, flags.flag("--scheduler", "ADDRESS", "Run cells on a Dask cluster.")
 ]
-Readme = Annotated[Path | None, _flag("--readme", "FILE", "Update the table in this file.")]
+Baseline = Annotated[
+    Path | None, flags.flag("--baseline", "DATA", "Say what is new since this run.")
+]
+FailOn = Annotated[
+    str | None, flags.flag("--fail-on", "new|any", "Exit with 5 on a new break, or on any failure.")
+]
+Readme = Annotated[Path | None, flags.flag("--readme", "FILE", "Update the table in this file.")]
 
 
 @flags.with_common_options

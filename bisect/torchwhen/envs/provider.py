@@ -10,6 +10,7 @@ from pathlib import Path
 from torchwhen.config import Config
 from torchwhen.envs import contents, health
 from torchwhen.envs.cache import Layer, LayerCache
+from torchwhen.envs.choosing import Recipes
 from torchwhen.envs.environment import (
     NO_GPU,
     Environment,
@@ -19,7 +20,7 @@ from torchwhen.envs.environment import (
     driver_variables,
 )
 from torchwhen.envs.projects import Projects
-from torchwhen.envs.recipe import Needs, Recipe, Recipes
+from torchwhen.envs.recipe import Needs, Recipe
 from torchwhen.envs.uv import Uv
 from torchwhen.errors import Unavailable
 from torchwhen.files import read_json, write_json

@@ -1,39 +1,19 @@
 """Which Python and which packages a release runs with. Known without building anything."""
 
-import re
-import sys
-import time
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import astuple, dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
-
-from torchwhen.config import Config
-from torchwhen.envs.cache import LayerCache
 from torchwhen.envs.local_packages import LocalPackage
-from torchwhen.envs.pythons import Interpreter, Pythons
-from torchwhen.envs.resolve import Hollow, Pin, resolve
-from torchwhen.envs.uv import Uv
+from torchwhen.envs.pythons import Interpreter
+from torchwhen.envs.resolve import Hollow, Pin
 from torchwhen.errors import Unavailable
-from torchwhen.files import digest, read_json, write_json
-from torchwhen.progress import Progress
+from torchwhen.files import digest
 from torchwhen.releases import cuda
-from torchwhen.releases.index import FRESH_SECONDS
 from torchwhen.releases.release import (
     OLDEST_PYTHON,
     Build,
-    Installation,
     Python,
-    Release,
     allowed_minors,
-    parse_python,
-    python_name,
 )
-
-_ABOUT_PYTHON = re.compile(r"No solution.*(Python|ABI tag)")
 
 Origin = tuple[str | None, str]  # the CUDA variant and the source
 
@@ -98,154 +78,3 @@ class Recipe:
 
 def origin_of(build: Build) -> Origin:
     return cuda.variant_of(build), build.source
-
-
-def choose_python(release: Release, needs: Needs, preferred: Sequence[str]) -> Python:
-    if not release.builds:
-        raise Unavailable(release.absence)
-    fitting = _fitting(release, needs)
-    if not fitting:
-        has = f"{python_name(release.pythons[0])} to {python_name(release.pythons[-1])}"
-        too_old = release.pythons[-1] < needs.oldest_python
-        bound = python_name(needs.oldest_python if too_old else needs.newest_python)
-        wanted = f"{bound} or {'newer' if too_old else 'older'}"
-        raise Unavailable(f"it needs Python {wanted}; this release has wheels for {has}")
-    return next((p for p in map(parse_python, preferred) if p in fitting), fitting[0])
-
-
-class Recipes:
-    def __init__(
-        self, root: Path, config: Config, cache: LayerCache, uv: Uv, progress: Progress
-    ) -> None:
-        self._folder = root / "resolved"
-        self._config = config
-        self._cache = cache
-        self._uv = uv
-        self._progress = progress
-        self._pythons = Pythons(root, cache, uv, progress)
-
-    def get(self, release: Release, needs: Needs, projects: tuple[Project, ...] = ()) -> Recipe:
-        """A resolution is kept, so that a new numpy does not change results by itself."""
-        python = choose_python(release, needs, self._config.pythons)
-        if installed := release.builds[0].installed:
-            return self._over_installed(release.builds[0], installed, needs, projects)
-        wanted = sorted({*self._config.requirements_for(release.version), *needs.requirements})
-
-        def on(python: Python, interpreter: Interpreter | None = None) -> Recipe:
-            build, metadata = self._first_that_answers(release, python, needs.origin)
-            interpreter = interpreter or self._pythons.get(python, portable=needs.portable)
-            pins = self._pins(build, metadata, interpreter, wanted, projects, needs.preferred)
-            return Recipe(build, interpreter, pins, projects)
-
-        others = _other_pythons(release, needs, python, self._config.pythons)
-        asked = digest(release.builds[0].identity, python, others, _asked(wanted, projects))
-        note = self._folder / f"{asked}.python"
-        if noted := read_json(note):
-            return on(parse_python(noted))
-        try:
-            return on(python)
-        except Unavailable as error:
-            # A package may have no wheel for this Python, as torchvision 0.14 has none for 3.11.
-            for other in others if _ABOUT_PYTHON.search(str(error)) else ():
-                with suppress(Unavailable):
-                    on(other, Interpreter(Path(sys.executable), f"{python_name(other)}.99"))
-                    write_json(note, python_name(other))
-                    return on(other)
-            raise
-
-    def _over_installed(
-        self, build: Build, installed: Installation, needs: Needs, projects: tuple[Project, ...]
-    ) -> Recipe:
-        """The user's own interpreter gets only what was asked for and is not there."""
-        if needs.portable:
-            raise Unavailable("your own interpreter cannot run in a container; give its wheel")
-        interpreter = Interpreter(Path(installed.executable), installed.python)
-        wanted, has = sorted(needs.requirements), installed.packages
-        if not projects and all(_is_met(Requirement(text), dict(has)) for text in wanted):
-            return Recipe(build, interpreter, ())
-        pins = self._pins(build, "", interpreter, wanted, projects, has)
-        return Recipe(
-            build, interpreter, tuple(p for p in pins if (p.name, p.version) not in has), projects
-        )
-
-    def _first_that_answers(
-        self, release: Release, python: Python, origin: Origin | None
-    ) -> tuple[Build, str]:
-        """A listed file may be gone, or on a host that a firewall blocks."""
-        builds = [build for build in release.builds if python in build.pythons]
-        if origin:
-            builds.sort(key=lambda b: (origin_of(b)[0] != origin[0], b.source != origin[1]))
-        for build in builds[:-1]:
-            note = self._folder / f"{digest(build.identity)}.failed"
-            if time.time() - (read_json(note) or 0) > FRESH_SECONDS:
-                try:
-                    return build, self._metadata(build)
-                except Unavailable as error:
-                    if not self._uv.offline:
-                        self._progress.say(f"Not using {build.filename}: {error}")
-                        write_json(note, time.time())
-        return builds[-1], self._metadata(builds[-1])
-
-    def _metadata(self, build: Build) -> str:
-        path = self._folder / f"{digest(build.identity)}.metadata"
-        if (metadata := read_json(path)) is None:
-            from torchwhen.envs.fetching import read_metadata
-
-            self._uv.require_network()
-            metadata = read_metadata(build, self._cache, self._progress).partition("\n\n")[0]
-            write_json(path, metadata)
-        return str(metadata)
-
-    def _pins(
-        self,
-        build: Build,
-        metadata: str,
-        interpreter: Interpreter,
-        wanted: list[str],
-        projects: Sequence[Project],
-        preferred: tuple[tuple[str, str], ...],
-    ) -> tuple[Pin, ...]:
-        asked = _asked(wanted, projects)
-        name = digest(build.identity, parse_python(interpreter.version), asked, preferred)
-        path = self._folder / f"{name}.json"
-        if (rows := read_json(path)) is None:
-            self._uv.require_network()
-            try:
-                with self._cache.work_folder() as work:
-                    pins = resolve(
-                        self._uv,
-                        work,
-                        self._folder / "uv",
-                        build,
-                        metadata,
-                        interpreter,
-                        wanted,
-                        [project.hollow for project in projects],
-                        dict(preferred),
-                    )
-            except Unavailable as error:
-                raise Unavailable(f"its requirements could not be resolved: {error}") from None
-            write_json(path, rows := [astuple(pin) for pin in pins])
-        return tuple(Pin(*row) for row in rows)
-
-
-def _other_pythons(
-    release: Release, needs: Needs, tried: Python, preferred: Sequence[str]
-) -> list[Python]:
-    order = dict.fromkeys([*map(parse_python, preferred), *release.pythons[::-1]])
-    return [p for p in order if p != tried and p in _fitting(release, needs)]
-
-
-def _fitting(release: Release, needs: Needs) -> list[Python]:
-    return [p for p in release.pythons if needs.oldest_python <= p <= needs.newest_python]
-
-
-def _asked(wanted: list[str], projects: Sequence[Project]) -> list[object]:
-    """Not the projects' versions or files: an edit must not bring a new numpy with it."""
-    return [*wanted, *((p.name, p.hollow.fields, p.hollow.extras) for p in projects)]
-
-
-def _is_met(requirement: Requirement, installed: dict[str, str]) -> bool:
-    version = installed.get(canonicalize_name(requirement.name))
-    plain = not (requirement.extras or requirement.url)
-    return plain and version is not None and requirement.specifier.contains(version, True)

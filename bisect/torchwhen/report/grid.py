@@ -10,6 +10,7 @@ from packaging.version import InvalidVersion, Version
 
 from torchwhen.report import words
 from torchwhen.results import FAILURES, CaseInfo, Cell, Device, Finding, Matrix
+from torchwhen.text import ranges
 
 NOT_RUN = "not run"
 MEANINGS = {
@@ -100,7 +101,7 @@ def findings_by_case(matrix: Matrix) -> defaultdict[str, list[Finding]]:
 
 def skipped(finding: Finding, releases: Iterable[str]) -> str:
     """The releases that a finding did not run, in few words."""
-    listed = words.ranges(finding.not_run, in_version_order([*releases, *finding.not_run]))
+    listed = ranges(finding.not_run, in_version_order([*releases, *finding.not_run]))
     return listed if listed.count(",") < 6 else f"{len(finding.not_run)} releases"
 
 
@@ -149,7 +150,7 @@ def _where(
     if len(cells) == heights.total():
         return ""
     releases = {cell.release for cell in cells}
-    spans = words.ranges(list(releases), grid.releases)
+    spans = ranges(list(releases), grid.releases)
     if len(cells) == sum(heights[release] for release in releases):
         return spans
     subjects = list(dict.fromkeys(map(words.subject, cells)))

@@ -7,7 +7,7 @@ from torchwhen.report import words
 from torchwhen.report.comment import support_markdown
 from torchwhen.report.escape import inline, is_web_address, link, table
 from torchwhen.results import FAILURES, Finding, Matrix
-from torchwhen.text import plural
+from torchwhen.text import plural, ranges
 
 MOST_ROWS = 15
 
@@ -47,7 +47,7 @@ def _blocks(matrix: Matrix) -> Iterator[str]:
         count = plural(len(releases), "release")
         sentences.append(f"Measured by torchwhen on {matrix.date[:10]}, on {count}: torch {span}.")
     if missing := set(matrix.releases) - {cell.release for cell in matrix.cells}:
-        sentences.append(f"Not run: {words.ranges(list(missing), layout.columns(matrix))}.")
+        sentences.append(f"Not run: {ranges(list(missing), layout.columns(matrix))}.")
     sentences += [f"Nothing ran on {device}." for device in matrix.devices if device not in devices]
     yield inline(" ".join(sentences))
     yield from support_markdown(matrix.support)

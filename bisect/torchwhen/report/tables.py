@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from torchwhen.report import grid as layout
-from torchwhen.report import words
 from torchwhen.report.escape import inline, table
 from torchwhen.report.fitting import fitted
 from torchwhen.report.grid import Grid
 from torchwhen.results import FAILURES
+from torchwhen.text import ranges
 
 # GitHub scrolls a wider table sideways, and the names of its rows go out of sight.
 MOST_COLUMNS = 10
@@ -77,7 +77,7 @@ def _lines(grid: Grid) -> list[_Line]:
 
 
 def _by_release(lines: list[_Line], folds: list[list[int]], releases: Sequence[str]) -> str:
-    spans = (inline(words.ranges([releases[n] for n in fold], releases)) for fold in folds)
+    spans = (inline(ranges([releases[n] for n in fold], releases)) for fold in folds)
     rows = ([line.name, *(_mark(line.states[fold[0]]) for fold in folds)] for line in lines)
     return table(["case", *spans], rows, ":-:")
 
@@ -102,7 +102,7 @@ def _ranges(
     for release, state in zip(releases, states, strict=True):
         if (release, state) not in omitted:
             having[state].append(release)
-    spans = {state: inline(words.ranges(chosen, releases)) for state, chosen in having.items()}
+    spans = {state: inline(ranges(chosen, releases)) for state, chosen in having.items()}
     passes = spans.pop("pass", "")
     failed = [f"{_styled(s)}: {span}" for s, span in spans.items() if _is_failure(s)]
     others = [f"{_styled(s)}: {span}" for s, span in spans.items() if not _is_failure(s)]

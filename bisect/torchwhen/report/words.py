@@ -1,11 +1,11 @@
 """Results as phrases, the same in every kind of report. They are plain text, not yet escaped."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from packaging.version import Version
 
 from torchwhen.results import Cell, Change, Finding, Metric, Step, Support, Verdict
-from torchwhen.text import duration, plural, size
+from torchwhen.text import duration, plural, ranges, size
 
 _TESTS_NAMED = 5
 _HEADLINES = {
@@ -91,18 +91,6 @@ def support(found: Support) -> list[str]:
 def tally(cell: Cell) -> str:
     """The outcome, with how often it was seen."""
     return f"{cell.outcome} {cell.matching} of {cell.attempts}" if cell.attempts else cell.outcome
-
-
-def ranges(chosen: Sequence[str], ordered: Sequence[str]) -> str:
-    """Releases in few words: neighbours in `ordered` are folded into `1.2.0 to 1.5.1`."""
-    wanted = set(chosen)
-    runs: list[list[str]] = [[]]
-    for release in ordered:
-        if release in wanted:
-            runs[-1].append(release)
-        elif runs[-1]:
-            runs.append([])
-    return ", ".join(f"{r[0]} to {r[-1]}" if len(r) > 2 else ", ".join(r) for r in runs if r)
 
 
 def _step(step: Step, metric: Metric) -> str:

@@ -8,16 +8,14 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 from torchwhen import interrupt
-from torchwhen.envs.environment import Environment
-from torchwhen.envs.venv import Venv
 from torchwhen.errors import Unavailable
 from torchwhen.running import host
 from torchwhen.running.job import Job
+from torchwhen.running.stage import Stage, Start
 from torchwhen.running.turns import Turn
 
 Transcripts = tuple[Path, Path] | None  # files for the whole of standard output and error
@@ -34,28 +32,6 @@ _GDB = (
     "sharedlibrary torch\\|c10\\|caffe2\\|libc\\.\\|libstdc\\|python\\|omp",
     "backtrace 25",
 )
-
-
-@dataclass(frozen=True)
-class Stage:
-    """Everything that is laid out on disk for one run."""
-
-    environment: Environment
-    venv: Venv
-    work: Path  # holds the virtual environment, the scratch folder and `own`
-    own: Path  # for the worker's and the supervisor's files
-    tmp: Path
-    cwd: Path
-    shown: tuple[Path, ...]  # the user's folders, into which the scratch folder links
-    variables: dict[str, str]
-
-
-@dataclass(frozen=True)
-class Start:
-    """A supervisor's command, and the lines of JSON that it reads first. They may hold secrets."""
-
-    command: list[str]
-    lines: list[object]
 
 
 def runner_identity(job: Job) -> str:

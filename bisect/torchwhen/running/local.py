@@ -17,8 +17,9 @@ from torchwhen.running.attempt import Attempt
 from torchwhen.running.code import Code
 from torchwhen.running.job import Job
 from torchwhen.running.judge import judge
-from torchwhen.running.launch import Stage, Transcripts, launch
+from torchwhen.running.launch import Transcripts, launch
 from torchwhen.running.scratch import Scratch
+from torchwhen.running.stage import Stage
 from torchwhen.running.staging import Staging
 from torchwhen.running.suite import judge_suite
 from torchwhen.running.trace import Event, Trace

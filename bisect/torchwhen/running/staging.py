@@ -10,8 +10,8 @@ from torchwhen.envs.environment import NO_GPU, Environment, driver_variables
 from torchwhen.envs.programs import add_programs
 from torchwhen.running import inputs
 from torchwhen.running.job import Job
-from torchwhen.running.launch import Stage
 from torchwhen.running.scratch import Scratch
+from torchwhen.running.stage import Stage
 
 _COMPILE_CACHES = (
     "XDG_CACHE_HOME",

@@ -7,10 +7,9 @@ from itertools import groupby
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from torchwhen.report.words import ranges
 from torchwhen.results import Cell, Device, Support
 from torchwhen.running.attempt import SKIPPED
-from torchwhen.text import plural
+from torchwhen.text import plural, ranges
 
 
 def find_support(

@@ -8,13 +8,13 @@ from functools import partial
 from packaging.specifiers import SpecifierSet
 
 from torchwhen.releases.release import Release
-from torchwhen.report.words import ranges
 from torchwhen.results import Cell, Change, Finding, Matrix, Metric, Support, latest_date
 from torchwhen.running.attempt import Attempt
 from torchwhen.running.job import Job
 from torchwhen.search.history import Answer, Boundary
 from torchwhen.search.outputs import DEFAULT_TOLERANCE, output_diff, same_output
 from torchwhen.search.signatures import alike
+from torchwhen.text import ranges
 from torchwhen.workflows.rivals import Holds, Rivalry, weigh_rivals
 from torchwhen.workflows.row import Row
 

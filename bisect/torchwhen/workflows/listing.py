@@ -4,7 +4,8 @@ from collections import defaultdict
 
 from packaging.version import Version
 
-from torchwhen.envs.recipe import Needs, choose_python
+from torchwhen.envs.choosing import choose_python
+from torchwhen.envs.recipe import Needs
 from torchwhen.releases import cuda
 from torchwhen.releases.release import Build, Release, python_name
 from torchwhen.running import host

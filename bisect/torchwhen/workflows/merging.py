@@ -7,8 +7,8 @@ from typing import TypeVar
 from packaging.version import Version
 
 from torchwhen.errors import BadInput
-from torchwhen.report.words import ranges
 from torchwhen.results import CaseInfo, Device, Matrix, Shard
+from torchwhen.text import ranges
 from torchwhen.workflows.findings import in_table
 from torchwhen.workflows.replay import replay_row
 from torchwhen.workflows.shards import Part, shard_releases

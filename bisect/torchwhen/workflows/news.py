@@ -15,7 +15,7 @@ from torchwhen.report import words
 from torchwhen.report.publish import load
 from torchwhen.results import FAILURES, Cell, Device, Matrix, News
 from torchwhen.running.suite import holders
-from torchwhen.text import plural
+from torchwhen.text import plural, ranges
 
 _Kind = Literal["break", "fix"]
 _RowKey = tuple[str, str | None, Device]
@@ -122,7 +122,7 @@ def _row_news(
             where = f"{words.subject(cell)} on {cell.device}"
             yield News(
                 kind=kind,
-                text=f"{where}: {outcome} on {words.ranges(names, names)}; {was}.",
+                text=f"{where}: {outcome} on {ranges(names, names)}; {was}.",
                 release=cell.release,
                 case=cell.case,
                 variant=cell.variant,

@@ -3,13 +3,12 @@
 from collections.abc import Collection, Iterator
 from itertools import pairwise
 
-from torchwhen.report.words import ranges
 from torchwhen.results import Change, Finding
 from torchwhen.running.attempt import Attempt
 from torchwhen.search.history import Answer, coarse_to_fine
 from torchwhen.search.question import Question
 from torchwhen.search.signatures import matches
-from torchwhen.text import plural
+from torchwhen.text import plural, ranges
 from torchwhen.workflows.findings import NOT_BLAMED, Found
 from torchwhen.workflows.row import Row
 from torchwhen.workflows.suite import Suite, together

@@ -19,7 +19,7 @@ from torchwhen.running import host, supervisor
 from torchwhen.running.docker import view
 from torchwhen.running.docker.engine import Image, image_for
 from torchwhen.running.job import Job
-from torchwhen.running.launch import Stage, Start
+from torchwhen.running.stage import Stage, Start
 
 _RELAY = [sys.executable, "-P", str(Path(__file__).with_name("relay.py"))]
 LABEL = "torchwhen"

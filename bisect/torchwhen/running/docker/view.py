@@ -9,7 +9,7 @@ from docker.types import Mount
 
 from torchwhen.errors import Unavailable
 from torchwhen.files import cache_root
-from torchwhen.running.launch import Stage
+from torchwhen.running.stage import Stage
 
 # They hold credentials and sockets, or the image has its own.
 _SYSTEM = ("/tmp", "/var/tmp", "/run", "/etc", "/usr/bin", "/usr/lib", "/proc", "/sys", "/dev")
