@@ -38,7 +38,7 @@ class RemoteFile:
                     if not sent.startswith(f"bytes {start}-") or not total.isdigit():
                         raise NoRanges
                     self.size = int(total)
-                    for chunk in reply.iter_raw(_CHUNK_BYTES):
+                    for chunk in reply.iter_raw():
                         start, failures = start + len(chunk), 0
                         self.downloaded_bytes += len(chunk)
                         yield chunk
@@ -93,7 +93,7 @@ def download(url: str, sha256: str | None, target: Path, advance: Advance) -> No
                 target.open("wb") as stream,
             ):
                 reply.raise_for_status()
-                for chunk in reply.iter_raw(_CHUNK_BYTES):
+                for chunk in reply.iter_raw():
                     found.update(chunk)
                     advance(stream.write(chunk))
             if sha256 in (None, found.hexdigest()):

@@ -20,7 +20,7 @@ from torchwhen.progress import Advance
 
 _LOCAL_HEADER = struct.Struct("<4s22xHH")
 _WORTH_SKIPPING_BYTES = 256 << 10  # a smaller gap costs less than another request
-_INFLATE_BYTES = 4 << 20
+_INFLATE_BYTES = 256 << 10  # stays in the processor's cache from inflating to writing
 _CONNECTIONS = 4
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from torchwhen import interrupt
 from torchwhen.envs.cache import LayerCache
+from torchwhen.envs.environment import Environment
 from torchwhen.envs.provider import Provider
 from torchwhen.envs.recipe import Recipe
 from torchwhen.errors import Unavailable
@@ -28,11 +29,6 @@ def obstacle(job: Job) -> str | None:
     return None
 
 
-def _could_be_the_environments(run: Run) -> bool:
-    attempts = (run.attempt, *run.attempt.tests.values())
-    return run.failed_to_import or any(each.outcome in ("error", "crash") for each in attempts)
-
-
 def _code(job: Job) -> str:
     return job.case.source or job.case.typed
 
@@ -46,6 +42,7 @@ class Executor:
         self._progress = progress
         self._always_whole = always_whole
         self._fell_back: dict[tuple[str, str], str] = {}
+        self._seen_when_healthy: set[tuple[str, str]] = set()
         self._peaks: dict[str, int] = {}
 
     def how_many_fit(self, job: Job) -> int:
@@ -122,10 +119,7 @@ class Executor:
                     damaged = [layer for layer in environment.layers if not layer.intact()]
                     for layer in damaged:
                         self._cache.discard(layer)
-                doubted = not damaged and _could_be_the_environments(run)
-                if doubted and not self._provider.is_healthy(
-                    environment, again=run.failed_to_import
-                ):
+                if not damaged and not self._is_the_scripts_own(job, run, environment):
                     continue
             # Damage that comes back on a new copy is the script's own doing, and part of its run.
             if may_repeat and (damaged or judge.KILLED_FROM_OUTSIDE in run.attempt.detail):
@@ -136,6 +130,16 @@ class Executor:
                 raise Unavailable(run.attempt.detail)
             self._peaks[str(job)] = max(run.peak_bytes, self._peaks.get(str(job), 0))
             return run
+
+    def _is_the_scripts_own(self, job: Job, run: Run, environment: Environment) -> bool:
+        """An error or a crash that no healthy environment has shown could be this one's fault."""
+        attempts = (run.attempt, *run.attempt.tests.values())
+        failures = {(_code(job), a.detail) for a in attempts if a.outcome in ("error", "crash")}
+        if run.failed_to_import or not failures <= self._seen_when_healthy:
+            if not self._provider.is_healthy(environment, again=run.failed_to_import):
+                return False
+            self._seen_when_healthy |= failures
+        return True
 
     def _whole_because(self, job: Job, recipe: Recipe) -> str:
         if self._always_whole:
