@@ -10,6 +10,7 @@ import pytest
 
 import torchwhen
 from torchwhen.errors import TorchwhenError
+from torchwhen.releases.cuda import Gpu
 from torchwhen.running import host
 from torchwhen.running.docker import container, engine
 
@@ -139,7 +140,7 @@ def test_a_missing_image_stops_the_command(project, monkeypatch):
 @pytest.mark.skipif(bool(host.gpu()), reason="this engine may well have the toolkit")
 def test_an_engine_without_the_nvidia_toolkit_makes_cuda_cells_unavailable(project, monkeypatch):
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
-    monkeypatch.setattr(host, "gpu", lambda: "a GPU")
+    monkeypatch.setattr(host, "gpu", lambda: Gpu("a GPU", "600", None))
     cell = project.cell("", runner="docker", device="cuda")
     assert cell.outcome == "unavailable"
     assert "NVIDIA Container Toolkit. Docker says: " in cell.detail

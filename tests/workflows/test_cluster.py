@@ -181,7 +181,7 @@ def test_no_scheduler_and_no_dask_are_clear_errors(project, monkeypatch):
             with pytest.raises(BadInput, match="such as tcp://"):
                 torchwhen.matrix(script, scheduler=mistaken)
         monkeypatch.setitem(sys.modules, "distributed", None)
-        with pytest.raises(BadInput, match=r"torchwhen\[cluster\]"):
+        with pytest.raises(BadInput, match="extra, cluster"):
             torchwhen.matrix(script, scheduler=address)
 
 

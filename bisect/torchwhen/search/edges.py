@@ -112,6 +112,7 @@ class _Walk:
                 self._history.expect([(self._path[outer], REPEATS)] * bool(tallies[outer].ran))
                 self._run(inner)
             elif tallies[outer].ran and self._in_doubt(inner, outer, _CLAIM_RISK):
+                self._history.expect([(self._path[outer], REPEATS)])
                 self._run(outer)
             else:
                 risk = self._risk(inner, outer) if tallies[outer].ran else 0.0

@@ -3,7 +3,6 @@
 from collections.abc import Hashable, Sequence
 from functools import partial
 
-from torchwhen import interrupt
 from torchwhen.envs.cache import LayerCache
 from torchwhen.releases.release import Release
 from torchwhen.running import host
@@ -46,15 +45,21 @@ class Ahead:
             self.stop()
         self._executor.prepare(job, release)  # first, as it may need the whole line
         self._lookahead.start(wanted)
-        with series.running:
-            if number < len(series.attempts):
-                return series.attempts[number]
-            had_company = self._lookahead.is_busy
-            run = self._executor.run(job, release, note)
-            if not had_company or self._counts(job, run.attempt, is_first=not series.attempts):
-                return self._noted(job, series.keep(run))
-        self.stop()
-        return self._noted(job, series.keep(self._executor.run(job, release, "again, alone")))
+        own = (n for wished, at, n in wishes if at is release and wished.needs == job.needs)
+        ahead = max(own, default=0) if (release.version, job.needs, "attempts") in wanted else 0
+        while len(series.attempts) <= number:
+            with series.place_among(max(number + 1, ahead)) as is_needed:
+                if not is_needed:
+                    series.wait_for_a_run()
+                    continue
+                had_company = self._lookahead.is_busy
+                run = self._executor.run(job, release, note)
+                if not had_company or self._counts(job, run.attempt, is_first=not series.attempts):
+                    self._noted(job, series.keep(run))
+                else:
+                    self.stop()
+                    ahead, note = 0, "again, alone"
+        return series.attempts[number]
 
     def stop(self) -> None:
         self._lookahead.stop()
@@ -85,11 +90,10 @@ class Ahead:
     def _repeat(self, job: Job, release: Release, count: int) -> None:
         series = self._ledger.of(job, release)
         while self._may_have_company(job):
-            with series.running:
-                interrupt.check()
-                if len(series.attempts) >= count:
+            with series.place_among(count) as is_needed:
+                if not is_needed:
                     return
-                run = self._executor.run(job, release, f"attempt {len(series.attempts) + 1}")
+                run = self._executor.run(job, release, "to confirm it")
                 if self._counts(job, run.attempt, is_first=False):
                     series.keep(run)
 

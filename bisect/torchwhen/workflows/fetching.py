@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice, pairwise
+from itertools import pairwise
 
 from torchwhen.cases.case import Case
 from torchwhen.errors import Unavailable
@@ -44,7 +44,7 @@ def fetch(lab: Lab, cases: Sequence[Case], spec: str) -> list[Fetched]:
     for row in rows:
         positions = [n for n, release in enumerate(row.releases) if (row.job, release) in ready]
         for sides in pairwise(positions):
-            for side, job, _, _ in islice(trades(row, sides), 1):
+            for side, job, _, _ in trades(row, sides):
                 lab.executor.prepare(job, row.releases[side])
     evicted = "the cache is too small to hold it too; raise cache_size in matrix.yaml"
     return [

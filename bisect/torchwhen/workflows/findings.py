@@ -115,6 +115,8 @@ def _holds(
         count = min(count, 3)
     attempt = own
     for number in range(count):
+        if number:  # the first has passed, so the others probably will
+            row.lab.expect([(shared, row.releases[side], count)])
         attempt = row.attempt_as(shared, side, number, "on the other side's Python and packages")
         if attempt.outcome != "pass":
             break

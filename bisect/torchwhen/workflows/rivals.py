@@ -37,7 +37,9 @@ def weigh_rivals(row: Row, boundary: Boundary, holds: Holds) -> Rivalry:
         return *(f"{name} {before[name]} to {after[name]}" for name in names), *fixed
 
     suspects: list[str] = []
-    for side, job, parts, left in trades(row, sides):
+    # One run shows that a failure is still there, but it takes several to trust a pass.
+    cheaper_first = sides if boundary.kind == "fixed" else (boundary.after, boundary.before)
+    for side, job, parts, left in trades(row, cheaper_first):
         verdict = holds(boundary, side, job)
         traded = [name for name in differing if name not in left]
         if verdict:
@@ -53,7 +55,7 @@ def trades(
     """Ways to run one side in the other's surroundings; those that leave least different first."""
     partial, recipes = [], _recipes(row, sides)
     differing = _differing(*(_parts(row, recipe) for recipe in recipes.values()))
-    for side, other in (sorted(recipes, reverse=True), sorted(recipes)) if differing else ():
+    for side, other in (sides, sides[::-1]) if differing else ():
         python = parse_python(recipes[other].interpreter.version)
         preferred = tuple(sorted((k, v) for k, v in recipes[other].dependencies.items() if v))
         origin = origin_of(recipes[other].build)

@@ -2,6 +2,8 @@
 
 import functools
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from torchwhen.envs.environment import SLIM_REVISION
@@ -24,7 +26,26 @@ class Series:
     key: str
     number: int
     attempts: list[Attempt] = field(default_factory=list)
-    running: threading.Lock = field(default_factory=threading.Lock)
+    _running: int = 0
+    _changed: threading.Condition = field(default_factory=threading.Condition)
+
+    @contextmanager
+    def place_among(self, count: int) -> Iterator[bool]:
+        """Whether one more run is needed to have this many, counting those that are going on."""
+        with self._changed:
+            is_needed = len(self.attempts) + self._running < count
+            self._running += is_needed
+        try:
+            yield is_needed
+        finally:
+            with self._changed:
+                self._running -= is_needed
+                self._changed.notify_all()
+
+    def wait_for_a_run(self) -> None:
+        with self._changed:
+            if self._running:
+                self._changed.wait(0.1)
 
     def keep(self, run: Run) -> Attempt:
         self.store.add(self.key, self.number, run.attempt, run.inputs)
