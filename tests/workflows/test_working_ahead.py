@@ -19,7 +19,7 @@ def test_both_sides_of_a_boundary_are_confirmed_at_once(project, capsys):
     script = "import select; select.select([], [], [], 0.3)\nassert torch.V < (1, 5)"
     project.bisect(script, progress=LogProgress(), **ENDS)
     lines = capsys.readouterr().err.splitlines()
-    order = [line.split()[2] for line in lines if line.endswith(")")]
+    order = [line.split()[2] for line in lines if "(attempt" in line or "confirm" in line]
     assert sorted(order) == ["1.4.0:"] * 4 + ["1.5.0:"] * 4
     assert order[:4] != ["1.5.0:"] * 4
 

@@ -98,10 +98,9 @@ class _Walk:
             if gap := self._widest_gap(inner, outer):
                 middle = self._middle(gap)
                 halves = range(middle + 1, gap.stop), range(gap.start, middle)
-                coming = (
-                    self._middle(half) for half in sorted(halves, key=len, reverse=True) if half
-                )
-                self._history.expect([(self._path[position], 0) for position in coming])
+                if all(halves):  # else this may be the last release that is needed
+                    coming = map(self._middle, sorted(halves, key=len, reverse=True))
+                    self._history.expect([(self._path[position], 0) for position in coming])
                 self._run(middle, len(gap).bit_length() - 1)
                 continue
             if outer == end:

@@ -69,7 +69,7 @@ class Ahead:
             return {}
         in_pairs = job.case.can_run_beside_itself and self._executor.how_many_fit(job) > 1
         work: dict[Hashable, Work] = {}
-        for wished, release, count in wishes:
+        for wished, release, count in wishes[: self._spare]:
             if not count:
                 work[release.version, wished.needs, 0] = partial(self._build, wished, release)
             elif in_pairs:
