@@ -37,8 +37,6 @@ class Ahead:
     ) -> Attempt:
         wishes, self._wishes = self._wishes, ()
         wanted = self._work(job, wishes)
-        for earlier in series.attempts[:1]:  # it may be from the store
-            self._noted(job, earlier)
         self._lookahead.claim((release.version, job.needs, 0))
         self._lookahead.keep_only(wanted.keys() | {(release.version, job.needs, "attempts")})
         if not self._may_have_company(job):
@@ -55,7 +53,7 @@ class Ahead:
                 had_company = self._lookahead.is_busy
                 run = self._executor.run(job, release, note)
                 if not had_company or self._counts(job, run.attempt, is_first=not series.attempts):
-                    self._noted(job, series.keep(run))
+                    self.noted(job, series.keep(run))
                 else:
                     self.stop()
                     ahead, note = 0, "again, alone"
@@ -106,7 +104,8 @@ class Ahead:
             return False
         return True
 
-    def _noted(self, job: Job, attempt: Attempt) -> Attempt:
+    def noted(self, job: Job, attempt: Attempt) -> Attempt:
+        """Learn from an attempt that counts, be it new or stored."""
         if attempt.failed:
             self._failures.setdefault(str(job), []).append(attempt)
         if attempt.hit_a_limit or attempt.wrote:

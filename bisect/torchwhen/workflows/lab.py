@@ -99,7 +99,7 @@ class Lab:
         try:
             series = self._ledger.of(job, release)
             if number < len(series.attempts):
-                return series.attempts[number]
+                return self._ahead.noted(job, series.attempts[number])
             return self._ahead.attempt(job, release, series, number, note)
         except Unavailable as error:
             return Attempt("unavailable", str(error))
