@@ -1,6 +1,7 @@
 """Ctrl-C reaches only the main thread; this lets the others stop too, or just one piece of work."""
 
 import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -18,6 +19,18 @@ def check() -> None:
         raise KeyboardInterrupt
     if (cancelled := getattr(_this_thread, "cancelled", None)) and cancelled.is_set():
         raise Cancelled
+
+
+def sleep(seconds: float) -> None:
+    end = time.monotonic() + seconds
+    while (left := end - time.monotonic()) > 0:
+        check()
+        time.sleep(min(left, 0.1))
+
+
+def is_ahead() -> bool:
+    """Whether this thread's work may yet be cancelled."""
+    return getattr(_this_thread, "cancelled", None) is not None
 
 
 def cancel_by(event: threading.Event | None) -> None:

@@ -2,10 +2,10 @@
 
 import functools
 import ssl
-import time
 
 import httpx
 
+from torchwhen import interrupt
 from torchwhen.text import without_credentials
 
 TRIES = 4
@@ -43,7 +43,7 @@ def waited_to_retry(error: httpx.HTTPError, failures: int) -> bool:
             return False
         asked = error.response.headers.get("Retry-After", "")
         wait = min(int(asked), _LONGEST_WAIT_SECONDS) if asked.isdigit() else wait
-    time.sleep(wait)
+    interrupt.sleep(wait)
     return True
 
 

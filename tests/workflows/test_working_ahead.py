@@ -1,4 +1,5 @@
-from fake_index import TORCH, wheel
+from fake_index import CUDA, TORCH, wheel
+from torchwhen.envs.tools import run_tool
 from torchwhen.progress import LogProgress
 from torchwhen.search.edges import middle_of
 
@@ -51,6 +52,32 @@ def test_a_slim_build_that_does_not_work_is_not_blamed_on_torch(cold_project):
     cell = cold_project.cell("print(1)")
     assert (cell.outcome, cell.setup.build) == ("pass", "whole")
     assert "health check" in cell.setup.whole_because
+
+
+def test_a_wrong_result_from_a_broken_slim_build_is_not_blamed_on_torch(cold_project):
+    broken = "def manual_seed(_): open(__path__[0] + '/lib/libtorch_cuda.so')"
+    files = {
+        "torch/__init__.py": f"{TORCH.format(version='2.0.0')}\n{broken}",
+        "torch/cuda.py": CUDA,
+        "torch/lib/libtorch_cuda.so": "GPU",
+    }
+    cold_project.index.add("torch", "2.0.0", wheel("torch", "2.0.0", files))
+    cell = cold_project.cell("try: torch.manual_seed(0)\nexcept OSError: assert False")
+    assert (cell.outcome, cell.setup.build) == ("pass", "whole")
+
+
+def test_a_release_that_never_imports_is_not_installed_again(cold_project):
+    cold_project.index.add("torch", "2.0.0", wheel("torch", "2.0.0", {"torch/__init__.py": "1/0"}))
+    run = ("run", cold_project.script("pass"), "--release=2.0")
+    first, second = (cold_project.command(*run) for _ in range(2))
+    assert "Installing" in first.stderr
+    assert "Installing" not in second.stderr
+    assert "it does not import here" in second.stdout
+
+
+def test_a_tool_that_is_slow_to_read_gets_all_of_its_input(tmp_path):
+    done = run_tool(["sh", "-c", "sleep 0.3; wc -c"], tmp_path, None, "x" * 200_000, 30)
+    assert done.stdout.strip() == "200000"
 
 
 def test_a_costly_release_is_passed_over_only_for_one_near_the_middle():

@@ -76,12 +76,15 @@ class Case:
 
     @functools.cached_property
     def reads_a_clock(self) -> bool:
-        return bool(_CLOCKS.search(self._code))
+        """Or may do: a command's code is not searched, nor are the script's own modules."""
+        names = re.findall(r"(?m)^\s*(?:import|from) +(\w+)", self.source)
+        paths = (self.folder / f"{n}{end}" for n in names for end in ("", ".py") if self.folder)
+        return bool(self.command or _CLOCKS.search(self._code) or any(map(Path.exists, paths)))
 
     @functools.cached_property
     def can_run_beside_itself(self) -> bool:
         """Two runs could meet at a port, or at a file outside their scratch folders."""
-        return not (self.command or _SHARED_THINGS.search(self._code))
+        return not _SHARED_THINGS.search(self._code)
 
     @property
     def _code(self) -> str:

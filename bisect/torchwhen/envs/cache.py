@@ -13,6 +13,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from torchwhen import interrupt
 from torchwhen.files import Survey, read_json, survey, write_json
 
 Facts = dict[str, Any]
@@ -174,7 +175,14 @@ class LayerCache:
 def _flocked(descriptor: int, mode: int) -> Iterator[None]:
     # flock has shared locks, and the kernel drops them when their holder is killed.
     try:
-        fcntl.flock(descriptor, mode)
+        while True:
+            try:
+                fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if mode & fcntl.LOCK_NB:
+                    raise
+                interrupt.sleep(0.02)  # Ctrl-C must not wait for another run's build
         yield
     finally:
         os.close(descriptor)

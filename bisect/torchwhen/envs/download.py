@@ -8,7 +8,7 @@ from pathlib import Path
 
 import httpx
 
-from torchwhen import network
+from torchwhen import interrupt, network
 from torchwhen.errors import Unavailable
 from torchwhen.progress import Advance
 
@@ -94,6 +94,7 @@ def download(url: str, sha256: str | None, target: Path, advance: Advance) -> No
             ):
                 reply.raise_for_status()
                 for chunk in reply.iter_raw():
+                    interrupt.check()
                     found.update(chunk)
                     advance(stream.write(chunk))
             if sha256 in (None, found.hexdigest()):

@@ -7,9 +7,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from torchwhen import interrupt
 from torchwhen.config import Config
 from torchwhen.envs import contents, health
-from torchwhen.envs.cache import Layer, LayerCache
+from torchwhen.envs.cache import LayerCache
 from torchwhen.envs.choosing import Recipes
 from torchwhen.envs.environment import (
     NO_GPU,
@@ -27,6 +28,7 @@ from torchwhen.files import read_json, write_json
 from torchwhen.progress import Progress
 from torchwhen.releases.release import Release, parse_python, python_name
 
+_PASSED = "ran-a-script"
 _NOT_SLIM_SECONDS = 24 * 3600  # then it is tried again: a compiler may have been installed
 
 
@@ -89,8 +91,13 @@ class Provider:
             if not problem:
                 with suppress(FileNotFoundError):  # another run has found it damaged
                     passed.touch()
-            elif used := [layer for layer in environment.layers if self._is_suspect(layer)]:
-                for layer in used:  # damage that a seal misses, such as to bytecode
+            elif (
+                (passed.exists() or (passed.parent / _PASSED).exists())
+                and not self._offline
+                and not self._was_just_built(environment)
+            ):
+                # It worked once, so this is damage that a seal misses, such as to bytecode.
+                for layer in environment.layers:
                     self._cache.discard(layer, even_if_intact=True)
             elif environment.kind == "slim":
                 self._give_up_slim(recipe, f"the slim build failed its health check: {problem}")
@@ -98,10 +105,12 @@ class Provider:
                 raise Unavailable(f"it does not import here: {problem}")
         return not problem
 
-    def _is_suspect(self, layer: Layer) -> bool:
-        """Only once, and never where it could not be built again."""
-        is_new = layer.folder.name in self._cache.built
-        return not (is_new or self._offline)
+    def note_a_pass(self, environment: Environment) -> None:
+        with suppress(OSError):
+            (environment.torch.folder / _PASSED).touch()
+
+    def _was_just_built(self, environment: Environment) -> bool:
+        return environment.torch.folder.name in self._cache.built
 
     def _give_up_slim(self, recipe: Recipe, reason: str) -> None:
         write_json(self._not_slim_note(recipe), [time.time(), reason])
@@ -158,5 +167,6 @@ class Provider:
         try:
             yield
         except Unavailable as error:
-            self._failed[key] = str(error)
+            if not interrupt.is_ahead():  # the search may still need it, and deserves a try
+                self._failed[key] = str(error)
             raise

@@ -4,8 +4,10 @@ import ctypes
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from torchwhen import interrupt
@@ -25,27 +27,32 @@ def run_tool(
 ) -> "subprocess.CompletedProcess[str]":
     """Raises Unavailable for an end that says nothing about what was being built."""
     name, deadline = Path(command[0]).name, time.monotonic() + patience_seconds
-    with subprocess.Popen(
-        command,
-        cwd=folder,
-        env=variables,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
-        text=True,
-        errors="replace",
-        preexec_fn=_die_with_parent,
-    ) as process:
+    with ExitStack() as held:
+        # Not a pipe: `communicate` does not go on writing to one after a timeout.
+        given = held.enter_context(tempfile.TemporaryFile("w+", encoding="utf-8"))
+        given.write(stdin)
+        given.seek(0)
+        process = held.enter_context(
+            subprocess.Popen(
+                command,
+                cwd=folder,
+                env=variables,
+                stdin=given,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                text=True,
+                errors="replace",
+                preexec_fn=_die_with_parent,
+            )
+        )
         try:
-            output, unsent = None, stdin or None
+            output = None
             while output is None:
                 interrupt.check()
                 if time.monotonic() > deadline:
                     raise Unavailable(f"{name} did not finish in {patience_seconds:.0f} s")
-                try:
-                    output = process.communicate(unsent, timeout=0.1)
-                except subprocess.TimeoutExpired:
-                    unsent = None
+                with suppress(subprocess.TimeoutExpired):
+                    output = process.communicate(timeout=0.1)
         finally:
             process.kill()
     if process.returncode in _FROM_OUTSIDE:

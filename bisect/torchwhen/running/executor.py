@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from torchwhen import interrupt
 from torchwhen.envs.cache import LayerCache
-from torchwhen.envs.environment import Environment
 from torchwhen.envs.provider import Provider
 from torchwhen.envs.recipe import Recipe
 from torchwhen.errors import Unavailable
@@ -42,7 +41,6 @@ class Executor:
         self._progress = progress
         self._always_whole = always_whole
         self._fell_back: dict[tuple[str, str], str] = {}
-        self._seen_when_healthy: set[tuple[str, str]] = set()
         self._peaks: dict[str, int] = {}
 
     def how_many_fit(self, job: Job) -> int:
@@ -102,8 +100,8 @@ class Executor:
                 self._provider.open(recipe, self._whole_because(job, recipe)) as environment,
                 self._cache.work_folder() as work,
             ):
-                # A container cannot write bytecode, and a timing should not.
-                check_first = job.measured or job.runner == "docker"
+                # A pass says nothing of a time or an output, and a container writes no bytecode.
+                check_first = job.measured or job.metric == "output" or job.runner == "docker"
                 if check_first and not self._provider.is_healthy(environment):
                     continue
                 if job.device == "cuda":
@@ -119,7 +117,15 @@ class Executor:
                     damaged = [layer for layer in environment.layers if not layer.intact()]
                     for layer in damaged:
                         self._cache.discard(layer)
-                if not damaged and not self._is_the_scripts_own(job, run, environment):
+                if run.attempt.outcome == "pass":
+                    self._provider.note_a_pass(environment)
+                doubted = run.failed_to_import or run.attempt.failed
+                again = run.failed_to_import
+                if (
+                    doubted
+                    and not damaged
+                    and not self._provider.is_healthy(environment, again=again)
+                ):
                     continue
             # Damage that comes back on a new copy is the script's own doing, and part of its run.
             if may_repeat and (damaged or judge.KILLED_FROM_OUTSIDE in run.attempt.detail):
@@ -130,16 +136,6 @@ class Executor:
                 raise Unavailable(run.attempt.detail)
             self._peaks[str(job)] = max(run.peak_bytes, self._peaks.get(str(job), 0))
             return run
-
-    def _is_the_scripts_own(self, job: Job, run: Run, environment: Environment) -> bool:
-        """An error or a crash that no healthy environment has shown could be this one's fault."""
-        attempts = (run.attempt, *run.attempt.tests.values())
-        failures = {(_code(job), a.detail) for a in attempts if a.outcome in ("error", "crash")}
-        if run.failed_to_import or not failures <= self._seen_when_healthy:
-            if not self._provider.is_healthy(environment, again=run.failed_to_import):
-                return False
-            self._seen_when_healthy |= failures
-        return True
 
     def _whole_because(self, job: Job, recipe: Recipe) -> str:
         if self._always_whole:

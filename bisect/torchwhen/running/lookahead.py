@@ -23,6 +23,7 @@ class Lookahead:
     def __init__(self, threads: int) -> None:
         self._pool = ThreadPoolExecutor(threads)
         self._tasks: dict[Hashable, _Task] = {}
+        self._claimed: list[threading.Event] = []
         self._unfinished: list[Future[Undo]] = []
 
     @property
@@ -41,6 +42,7 @@ class Lookahead:
         """The search has come to this. It goes on if it has begun, and is never undone."""
         if task := self._tasks.pop(name, None):
             task.future.cancel()
+            self._claimed.append(task.cancelled)
 
     def keep_only(self, names: Collection[Hashable]) -> None:
         for name in self._tasks.keys() - names:
@@ -52,6 +54,8 @@ class Lookahead:
     def stop(self) -> None:
         """Returns once nothing is running."""
         self.keep_only(())
+        while self._claimed:
+            self._claimed.pop().set()
         wait(self._unfinished)
 
 
