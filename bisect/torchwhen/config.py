@@ -1,6 +1,7 @@
 """matrix.yaml: reading it, and naming a mistake by its key and line."""
 
 import contextlib
+import itertools
 import re
 import unicodedata
 from pathlib import Path
@@ -146,6 +147,10 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[KeyPath, int]]:
 
     too_large = BadInput(f"{path} has over {MAX_VALUES} values or {MAX_DEPTH} levels.")
     text = _as_meant(read_file(path, MAX_BYTES))
+    # PyYAML takes a second to find out that brackets go too deep.
+    steps = (1 if bracket in "[{" else -1 for bracket in re.findall(r"[][{}]", text))
+    if max(itertools.accumulate(steps), default=0) > 5 * MAX_DEPTH:
+        raise too_large
     try:
         root = yaml.compose(_untabbed(text, path), yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
