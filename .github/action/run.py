@@ -8,8 +8,9 @@ import sys
 from pathlib import Path
 
 from torchwhen.errors import BadInput
+from torchwhen.outputs import DATA
 from torchwhen.report.markdown import matrix_markdown
-from torchwhen.report.publish import DATA, load
+from torchwhen.report.publish import load
 from torchwhen.text import printable
 
 FOLDER, OUT = Path(os.environ["FOLDER"]), Path(os.environ["OUT"])

@@ -229,6 +229,8 @@ def test_imports_go_after_what_must_come_first() -> None:
         ("x = 1\n\n)\n\nprint(x)\n", "syntax error at line 3"),
         ("It works:\n" + fence(CODE) + "Swap in\n" + fence("self.f(w)\n"), "is said to work"),
         ("x = 1\n  y = 2\n", "syntax error at line 2"),
+        ("def f(a):\n    a += 1\n:    return a\n", "syntax error at line 3"),
+        ("for i in (1, 2):\n    x = i\n:    x = x + i\nprint(x)\n", "syntax error at line 3"),
         ("x = 1\nprint x\n", "syntax error at line 2"),
         ("x = 1\nreturn x\n", "syntax error at line 2"),
         ("x = 1\n\0\n", "syntax error at line 2"),

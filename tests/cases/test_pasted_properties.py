@@ -7,7 +7,7 @@ import textwrap
 from collections.abc import Callable
 
 import pytest
-from hypothesis import assume, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 from torchwhen.cases.pasted import make_script
@@ -89,6 +89,8 @@ FRAGMENTS = [
 
 @quick
 @given(st.lists(st.sampled_from(FRAGMENTS), max_size=12).map("".join))
+@example("x[0] += 1\\\n")
+@example("```\nx = torch.ones(2)\\\n\n```\n")
 def test_any_text_gives_valid_python_or_a_message(text: str) -> None:
     with contextlib.suppress(BadInput):
         ast.parse(make_script(text).source)

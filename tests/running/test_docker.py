@@ -2,7 +2,6 @@
 
 import json
 import signal
-import time
 from contextlib import closing
 
 import docker
@@ -13,6 +12,7 @@ from torchwhen.errors import TorchwhenError
 from torchwhen.releases.cuda import Gpu
 from torchwhen.running import host
 from torchwhen.running.docker import container, engine
+from waiting import wait_until
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -29,14 +29,6 @@ def client():
 def containers_of(client, project):
     ours = client.api.containers(all=True, filters={"label": container.LABEL})
     return [each for each in ours if str(project.folder) in json.dumps(each["Mounts"])]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not (found := condition()):
-        assert time.monotonic() < deadline
-        time.sleep(0.01)
-    return found
 
 
 @pytest.mark.parametrize(

@@ -2,22 +2,16 @@
 
 import os
 import signal
-import time
 import uuid
 
 import psutil
 import pytest
 
+from waiting import wait_until
+
 
 def alive(token):
     return [p for p in psutil.process_iter(["cmdline"]) if token in (p.info["cmdline"] or ())]
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def lingering(token):
@@ -45,10 +39,10 @@ def test_nothing_outlives_the_tool(project, ending):
     script = project.script(lingering(token) + "time.sleep(600)")
     interruptible = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     with project.start("matrix", script, "--releases", "2.0.0", **interruptible) as tool:
-        eventually(lambda: alive(token))
+        wait_until(lambda: alive(token), 60)
         tool.send_signal(ending)
         assert "Traceback" not in tool.communicate(timeout=60)[1]
-    eventually(lambda: not alive(token))
+    wait_until(lambda: not alive(token), 60)
 
 
 def test_a_script_that_ignores_sigterm_times_out_and_shows_where(project):
@@ -142,7 +136,7 @@ def test_a_kill_from_outside_is_no_verdict_on_torch(project):
     body = f"import os, time\nopen({str(pid_file)!r}, 'w').write(str(os.getpid()))\ntime.sleep(50)"
     with project.start("run", project.script(body), "--release", "2.0.0") as tool:
         for _ in range(2):
-            eventually(lambda: pid_file.exists() and pid_file.read_text())
+            wait_until(lambda: pid_file.exists() and pid_file.read_text(), 60)
             pid = int(pid_file.read_text())
             pid_file.unlink()
             os.kill(pid, signal.SIGTERM)

@@ -3,7 +3,6 @@ import socket
 import sqlite3
 import subprocess
 import sys
-import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -16,6 +15,7 @@ from torchwhen.errors import BadInput, TorchwhenError
 from torchwhen.workflows.cluster import remote, workers
 from torchwhen.workflows.cluster.remote import Worker
 from torchwhen.workflows.cluster.workers import Share, choose_worker
+from waiting import wait_until
 
 BUG = """
     # /// script
@@ -76,13 +76,6 @@ class Cluster:
             wheels = db.execute("SELECT attempt ->> '$.setup.wheel' FROM attempts").fetchall()
         db.close()
         return Counter(wheel.split("-")[1] for (wheel,) in wheels)
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ from torchwhen.cases.metadata import Metadata, Settings, Variant, read_metadata
 from torchwhen.cases.pasted import gpu, make_script
 from torchwhen.errors import BadInput
 from torchwhen.project import Snapshot, requires_python, take_snapshot
-from torchwhen.releases.release import OLDEST_PYTHON, Python, allowed_minors
+from torchwhen.releases.release import OLDEST_PYTHON, Python, allowed_pythons
 from torchwhen.results import CaseInfo, Device, Metric
 from torchwhen.text import suggestion, without_credentials
 
@@ -135,10 +135,9 @@ def make_case(text: str, name: str, typed: str, folder: Path | None) -> Case:
     with warnings.catch_warnings(action="ignore"):
         oldest = syntax.oldest_python(source, syntax.parse(source))
     allowed = metadata.requires_python
-    minors = allowed_minors(allowed, oldest)
-    if not minors:
+    pythons = allowed_pythons(allowed, oldest)
+    if not pythons:
         raise BadInput(f"{shown}: no Python that can run it fits requires-python {allowed}.")
-    pythons = (3, minors[0]), (3, minors[-1])
     return Case(name, typed, source, folder, metadata, pythons, script.edits, script.named_release)
 
 
@@ -151,8 +150,8 @@ def make_command_case(words: tuple[str, ...], folder: Path) -> Case:
         raise BadInput(
             f"The command is not run by a shell. Use --env for {words[0].split('=')[0]}."
         )
-    minors = allowed_minors(requires_python(folder), OLDEST_PYTHON)
-    if not minors:
+    pythons = allowed_pythons(requires_python(folder), OLDEST_PYTHON)
+    if not pythons:
         raise BadInput("pyproject.toml: no Python from 3.6 on fits requires-python.")
-    pythons, project = ((3, minors[0]), (3, minors[-1])), take_snapshot(folder)
+    project = take_snapshot(folder)
     return Case(name, typed, "", folder, Metadata(), pythons, command=words, project=project)

@@ -8,6 +8,7 @@ import typer
 from torchwhen.cli import flags, output
 from torchwhen.cli.running import INCONCLUSIVE
 from torchwhen.errors import BadInput
+from torchwhen.outputs import DATA, HTML, MARKDOWN, data_file
 from torchwhen.progress import Progress
 
 if TYPE_CHECKING:
@@ -73,7 +74,7 @@ def matrix(
         **options,
     )
     answer(result)
-    progress.say(f"Wrote {out / 'matrix.md'}, {out / 'matrix.html'} and {out / 'matrix.json'}.")
+    progress.say(f"Wrote {out / MARKDOWN}, {out / HTML} and {out / DATA}.")
     # A shard may hold only releases that cannot run; the merge judges the whole.
     _finish(result, fail_on, readme, progress, must_have_run=result.shard is None)
 
@@ -110,8 +111,6 @@ def report(
 
 
 def _folder_of(data: Path) -> Path:
-    from torchwhen.outputs import DATA
-
     if data.is_dir():
         return data
     if (other := data.with_name(DATA)).exists() and not other.samefile(data):
@@ -120,10 +119,8 @@ def _folder_of(data: Path) -> Path:
 
 
 def _require_apart(out: Path, merged: list[Path]) -> None:
-    from torchwhen.outputs import DATA
-
     for path in merged:
-        if (out / DATA).resolve() == (path / DATA if path.is_dir() else path).resolve():
+        if (out / DATA).resolve() == data_file(path).resolve():
             raise BadInput(f"The merge would overwrite {path}. Give --out another folder.")
 
 

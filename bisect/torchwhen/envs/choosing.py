@@ -125,7 +125,7 @@ class Recipes:
             from torchwhen.envs.fetching import read_metadata
 
             self._uv.require_network()
-            metadata = read_metadata(build, self._cache, self._progress).partition("\n\n")[0]
+            metadata = read_metadata(build, self._cache, self._progress)
             write_json(path, metadata)
         return str(metadata)
 

@@ -60,8 +60,7 @@ def _reading(
             try:
                 return read(LocalFile(layer.files / build.filename))
             except DamagedWheel:
-                (layer.files / build.filename).unlink(missing_ok=True)
-                cache.discard(layer)
+                cache.discard(layer, even_if_intact=True)
                 raise
     except (DamagedWheel, FileNotFoundError) as error:
         raise Unavailable(f"the wheel is damaged: {error}") from None

@@ -97,7 +97,7 @@ class Projects:
                     with self._progress.doing(f"Building {name}{against}"):
                         self._build(package, builder, target, files)
                 wheel = next(files.glob("*.whl"))
-                metadata = Wheel(LocalFile(wheel)).metadata().partition("\n\n")[0]
+                metadata = Wheel(LocalFile(wheel)).metadata()
             except (Unavailable, DamagedWheel) as error:
                 raise Unavailable(f"{name} could not be built: {error}") from None
             return {"metadata": metadata, "pure": wheel.name.endswith("-none-any.whl")}

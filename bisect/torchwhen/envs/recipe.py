@@ -8,12 +8,7 @@ from torchwhen.envs.resolve import Hollow, Pin
 from torchwhen.errors import Unavailable
 from torchwhen.files import digest
 from torchwhen.releases import cuda
-from torchwhen.releases.release import (
-    OLDEST_PYTHON,
-    Build,
-    Python,
-    allowed_minors,
-)
+from torchwhen.releases.release import OLDEST_PYTHON, Build, Python, allowed_pythons
 
 Origin = tuple[str | None, str]  # the CUDA variant and the source
 
@@ -31,10 +26,10 @@ class Needs:
     projects: tuple[LocalPackage, ...] = ()
 
     def within(self, requires_python: str) -> "Needs":
-        minors = allowed_minors(requires_python, self.oldest_python, self.newest_python)
-        if not minors:
+        pythons = allowed_pythons(requires_python, self.oldest_python, self.newest_python)
+        if not pythons:
             raise Unavailable(f"no Python that could run it fits requires-python {requires_python}")
-        return replace(self, oldest_python=(3, minors[0]), newest_python=(3, minors[-1]))
+        return replace(self, oldest_python=pythons[0], newest_python=pythons[1])
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,8 @@ class Wheel:
             raise DamagedWheel(f"its directory cannot be read ({error})") from None
 
     def metadata(self) -> str:
-        return self._own_file("METADATA")
+        """Its headers, without the long description."""
+        return self._own_file("METADATA").partition("\n\n")[0]
 
     def spans(self, keep: Callable[[str], bool]) -> list[Span]:
         """The stretches of the file that hold the members to keep."""

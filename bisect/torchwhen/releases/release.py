@@ -76,7 +76,7 @@ class Release:
 
     @property
     def is_tagged(self) -> bool:
-        return not (self.version.is_prerelease or self.version.local)
+        return is_tagged(self.version)
 
     @functools.cached_property
     def pythons(self) -> list[Python]:
@@ -108,9 +108,20 @@ def parse_python(text: str) -> Python:
     return int(major), int(minor)
 
 
-def allowed_minors(requires_python: str, oldest: Python, newest: Python = (3, 99)) -> list[int]:
+def is_tagged(version: Version) -> bool:
+    """Not a nightly, a candidate or the user's own build."""
+    return not (version.is_prerelease or version.local)
+
+
+def allowed_pythons(
+    requires_python: str, oldest: Python, newest: Python = (3, 99)
+) -> tuple[Python, Python] | None:
+    """The oldest and the newest that fit, if any does."""
     allowed, minors = SpecifierSet(requires_python), range(oldest[1], newest[1] + 1)
-    return [minor for minor in minors if f"3.{minor}.0" in allowed or f"3.{minor}.99" in allowed]
+    fit = [
+        (3, minor) for minor in minors if f"3.{minor}.0" in allowed or f"3.{minor}.99" in allowed
+    ]
+    return (fit[0], fit[-1]) if fit else None
 
 
 @functools.cache

@@ -4,8 +4,6 @@ from collections.abc import Iterable, Iterator
 
 from torchwhen.text import plural
 
-SUMMARY_BYTES = 2**20
-
 
 def fitted(pieces: Iterable[str], most_bytes: int, noun: str) -> Iterator[str]:
     """The pieces that fit, each whole, and then a paragraph that counts the others."""

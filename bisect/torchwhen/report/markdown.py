@@ -85,13 +85,9 @@ def _case(case: CaseInfo, findings: Sequence[Finding], releases: Sequence[str]) 
 
 
 def _finding(finding: Finding, releases: Sequence[str]) -> Iterator[str]:
-    about = [
-        finding.variant,
-        finding.device,
-        finding.metric != "outcome" and finding.metric,
-        len(finding.tests) > 1 and f"this test and {len(finding.tests) - 1} more",
-    ]
-    label = ", ".join(part for part in about if part)
+    label = words.about(finding)
+    if len(finding.tests) > 1:
+        label += f", this test and {len(finding.tests) - 1} more"
     yield f"**{inline(label)}:** {inline(words.summary(finding))}"
     points = [change_markdown(change, finding.metric) for change in finding.changes]
     if finding.failure:

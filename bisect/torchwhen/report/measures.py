@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
+from torchwhen.outputs import PLOTS_FOLDER
 from torchwhen.report import words
 from torchwhen.report.grid import Grid, Row, cases, findings_by_case, ran, state
 from torchwhen.results import Cell, Change, Device, Finding, Matrix, Metric
 
-PLOTS_FOLDER = "plots"
 TITLES: dict[Metric, str] = {"time": "time", "memory": "peak memory"}
 EXPLANATION = (
     "Values are medians of a passing cell's samples, one sample a process. Where there are "

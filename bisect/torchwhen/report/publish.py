@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from torchwhen.errors import BadInput
-from torchwhen.outputs import BADGE, CSV, DATA, HTML, MARKDOWN, SCHEMA
+from torchwhen.outputs import BADGE, CSV, DATA, HTML, MARKDOWN, SCHEMA, data_file
 from torchwhen.report.privacy import redacted
 from torchwhen.report.writing import write_whole
 from torchwhen.results import SCHEMA_VERSION, Matrix
@@ -25,7 +25,7 @@ def load(path: Path) -> Matrix:
     """Read matrix.json, or the folder that holds it."""
     again = "Run `torchwhen matrix` to write it"
     try:
-        path = path / DATA if path.is_dir() else path
+        path = data_file(path)
         data = json.loads(path.read_bytes())
     except FileNotFoundError:
         raise BadInput(f"{path} does not exist. {again}.") from None

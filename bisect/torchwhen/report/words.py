@@ -31,6 +31,12 @@ def heading(finding: Finding) -> str:
     return f"{subject(finding)}{more} on {finding.device}{metric}"
 
 
+def about(finding: Finding, *, device: bool = True) -> str:
+    """What tells it from the other findings of its case."""
+    metric = finding.metric != "outcome" and finding.metric
+    return ", ".join(part for part in (finding.variant, device and finding.device, metric) if part)
+
+
 def summary(finding: Finding) -> str:
     return "Inconclusive. " * (finding.status == "inconclusive") + finding.summary
 

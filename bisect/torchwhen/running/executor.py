@@ -22,7 +22,7 @@ from torchwhen.text import size
 def obstacle(job: Job) -> str | None:
     """Why a job can run on no release here."""
     if job.device == "cuda" and not host.gpu():
-        return "this host has no NVIDIA GPU"
+        return host.LACKS_A_GPU
     if job.device == "cpu" and job.case.cuda_line:
         return f"the script needs CUDA at line {job.case.cuda_line}"
     return None

@@ -14,6 +14,8 @@ from torchwhen.files import digest
 from torchwhen.releases.cuda import Gpu
 from torchwhen.text import plural
 
+LACKS_A_GPU = "this host has no NVIDIA GPU"
+
 
 def cores() -> int:
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()

@@ -7,6 +7,7 @@ from itertools import groupby
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
+from torchwhen.releases.release import is_tagged
 from torchwhen.results import Cell, Device, Support
 from torchwhen.running.attempt import SKIPPED
 from torchwhen.text import plural, ranges
@@ -16,7 +17,7 @@ def find_support(
     cells: Sequence[Cell], device: Device, known: Sequence[str], asked: Collection[str], newest: str
 ) -> Support:
     """`known` are all the releases in order. The whole command was due to run on those `asked`."""
-    tagged = [name for name in known if not (Version(name).is_prerelease or Version(name).local)]
+    tagged = [name for name in known if is_tagged(Version(name))]
     ends = [position for position, name in enumerate(tagged) if name in asked]
     names = tagged[ends[0] : ends[-1] + 1] if ends else []
     rows: dict[str, dict[str, Cell]] = defaultdict(dict)

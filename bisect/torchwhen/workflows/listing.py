@@ -22,7 +22,7 @@ def list_releases(lab: Lab, spec: str) -> list[dict[str, object]]:
         python, chosen = _chosen(lab, release)
         with_cuda = on_gpu.get(release.version) or Release(release.version, (), "no CUDA build")
         for_gpu = _chosen(lab, with_cuda)[1] if host.gpu() else None
-        no_gpu = with_cuda.absence if host.gpu() else "this host has no NVIDIA GPU"
+        no_gpu = with_cuda.absence if host.gpu() else host.LACKS_A_GPU
         variants = builds[release.version] | {_variant(build) for build in release.builds}
         rows.append(
             {

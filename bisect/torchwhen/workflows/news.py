@@ -9,7 +9,7 @@ from typing import Literal
 from packaging.version import Version
 
 from torchwhen.files import typed_path
-from torchwhen.outputs import DATA
+from torchwhen.outputs import data_file
 from torchwhen.progress import Progress
 from torchwhen.report import words
 from torchwhen.report.publish import load
@@ -28,7 +28,7 @@ def read_baseline(path: Path | None, progress: Progress) -> Matrix | None:
     if path is None:
         return None
     path = typed_path(str(path))
-    if not (path / DATA if path.is_dir() else path).exists():
+    if not data_file(path).exists():
         progress.say(f"There is no baseline at {path} yet, so nothing counts as new.")
         return None
     return load(path)

@@ -32,6 +32,8 @@ def make_script(text: str) -> Script:
     except RecursionError:
         raise BadInput("The code is nested too deeply to read. Simplify it.") from None
     source = join(lines).strip("\n") + "\n" if edits else text
+    if source.endswith("\\\n"):  # it was checked with a blank line for the backslash to join
+        source += "\n"
     return Script(source, tuple(dict.fromkeys(edits)), named_release(text))
 
 

@@ -116,6 +116,9 @@ def _next(
     line, text = lines[at], lines[at].text.strip()
     if text[:1] in ("", "#"):
         return Chunk(Kind.COMMENT, [line]), at + 1
+    # A colon typed before an indented statement is not the colon that marks a result.
+    if previous is Kind.CODE and text.startswith(":  ") and _CODE.match(text[1:].lstrip()):
+        return Chunk(Kind.BROKEN, [line], line.margin), at + 1
     shown = _REPR.match(text) and not known & {"*", text.partition("(")[0]} and ")." not in text
     if shown or _OUTPUT.match(text) or (previous is Kind.OUTPUT and not text.strip("[](), ")):
         end = _output_end(lines, at)

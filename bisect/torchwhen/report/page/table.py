@@ -51,7 +51,8 @@ class Table:
 def tables(matrix: Matrix, grids: Sequence[Grid]) -> list[Table]:
     titles = {case.name: case.title for case in matrix.cases}
     news = {(n.case, n.variant, n.device, n.release): n.kind for n in matrix.news}
-    return [_table(grid, titles, news, steps(matrix)) for grid in grids]
+    stepped = steps(matrix)
+    return [_table(grid, titles, news, stepped) for grid in grids]
 
 
 def steps(matrix: Matrix) -> dict[_Place, tuple[str, str]]:

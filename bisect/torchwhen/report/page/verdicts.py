@@ -76,11 +76,6 @@ def by_row(found: Sequence[Entry]) -> defaultdict[str, list[Entry]]:
     return speaking
 
 
-def about(finding: Finding, *, device: bool = True) -> str:
-    metric = finding.metric != "outcome" and finding.metric
-    return ", ".join(part for part in (finding.variant, device and finding.device, metric) if part)
-
-
 def _group(findings: Sequence[Finding]) -> str:
     statuses = {finding.status for finding in findings}
     if "found" in statuses:
@@ -95,7 +90,7 @@ def _chips(findings: Sequence[Finding], devices: set[Device]) -> Iterator[Chip]:
     telling = [f for f in findings if f.status != "no-change" or f.metric == "outcome"] or findings
     name_device = len({*devices, *(finding.device for finding in findings)}) > 1
     for finding in sorted(telling, key=lambda finding: not finding.changes):
-        subject = about(finding, device=name_device)
+        subject = words.about(finding, device=name_device)
         yield from (_change(change, subject) for change in finding.changes)
         if finding.status == "inconclusive":
             text = words.summary(finding) if finding.device in devices else "did not run"

@@ -8,7 +8,6 @@ from dataclasses import replace
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from torchwhen.cases import syntax
 from torchwhen.cases.case import Case
 from torchwhen.errors import BadInput
 from torchwhen.releases.release import Release
@@ -28,7 +27,7 @@ def without_folder(job: Job) -> Job:
 def require_self_contained(case: Case) -> None:
     arguments = [word for variant in case.settings.variants.values() for word in variant.args]
     words = [word.rpartition("=")[2] for word in arguments]
-    _refuse(case, _modules(case), [*syntax.possible_paths(case.tree), *words])
+    _refuse(case, _modules(case), [*case.possible_paths, *words])
 
 
 def require_nothing_missed(case: Case, attempt: Attempt) -> None:

@@ -126,8 +126,7 @@ class Workers:
             if not waiting:
                 self._progress.say(f"Waiting up to {WAIT_FOR_WORKERS_SECONDS} s for a {kind}.")
             waiting = True
-            interrupt.check()
-            time.sleep(_LOOK_SECONDS)
+            interrupt.sleep(_LOOK_SECONDS)
         return found
 
     def _present(self) -> list[Worker]:
