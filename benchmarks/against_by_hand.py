@@ -25,7 +25,7 @@ from packaging.version import Version
 from uv import find_uv_bin
 
 from slow_link import slow_link
-from torchwhen import shipped
+from torchwhen.common import shipped
 
 SEARCHES = {  # good, bad
     "deep_graph": ("2.16.0", "1.0.0"),

@@ -13,7 +13,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass
 from statistics import median
 
-from torchwhen.running.attempt import Attempt
+from torchwhen.model.attempt import Attempt
 from torchwhen.search.failures import search_failure
 from torchwhen.search.history import History
 from torchwhen.search.question import Question

@@ -12,14 +12,14 @@ import subprocess
 import sys
 import time
 
-from torchwhen import shipped
-from torchwhen.config import load_config
+from torchwhen.common import shipped
+from torchwhen.common.files import cache_root
 from torchwhen.envs.cache import LayerCache
 from torchwhen.envs.provider import Provider
-from torchwhen.envs.recipe import Needs
 from torchwhen.envs.uv import Uv
-from torchwhen.files import cache_root
+from torchwhen.model.needs import Needs
 from torchwhen.progress import Progress
+from torchwhen.releases.configuration import load_config
 from torchwhen.workflows.lab import open_lab
 from torchwhen.workflows.options import Options
 

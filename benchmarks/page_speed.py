@@ -20,8 +20,8 @@ import psutil
 from playwright.sync_api import Browser
 
 import chromium
+from torchwhen.model.results import CaseInfo, Cell, Change, Finding, Matrix, Setup
 from torchwhen.report.html import matrix_html
-from torchwhen.results import CaseInfo, Cell, Change, Finding, Matrix, Setup
 
 RELEASES = [f"2.{minor}.{patch}" for minor in range(28) for patch in range(2)]
 PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(done)))"

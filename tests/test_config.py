@@ -1,7 +1,7 @@
 import pytest
 
-from torchwhen.config import load_config
-from torchwhen.errors import BadInput
+from torchwhen.common.errors import BadInput
+from torchwhen.releases.configuration import load_config
 
 CLEAN = "releases: [1.10, 2.0.1]\ndevices: cpu  # é\nmemory: 2 GB\n"
 

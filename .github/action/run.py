@@ -7,11 +7,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-from torchwhen.errors import BadInput
-from torchwhen.outputs import DATA
+from torchwhen.common.errors import BadInput
+from torchwhen.common.report_files import DATA
+from torchwhen.common.text import printable
 from torchwhen.report.markdown import matrix_markdown
 from torchwhen.report.publish import load
-from torchwhen.text import printable
 
 FOLDER, OUT = Path(os.environ["FOLDER"]), Path(os.environ["OUT"])
 BASELINE = FOLDER / "baseline.json"

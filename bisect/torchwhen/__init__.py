@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from torchwhen.errors import BadInput, TorchwhenError
+from torchwhen.common.errors import BadInput, TorchwhenError
 
 if TYPE_CHECKING:
     from torchwhen.api import bisect, matrix

@@ -4,9 +4,9 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from torchwhen import results
 from torchwhen.cases.lookup import default_cases
-from torchwhen.errors import BadInput
+from torchwhen.common.errors import BadInput
+from torchwhen.model import results
 from torchwhen.progress import Progress
 from torchwhen.report.terminal import matrix_text, verdict_text
 from torchwhen.workflows.lab import open_lab

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
-from torchwhen.text import printable, size
+from torchwhen.common.text import printable, size
 
 Advance = Callable[[int], None]
 

@@ -3,9 +3,9 @@ import ast
 import pytest
 
 from torchwhen.cases import syntax
-from torchwhen.cases.case import make_case
 from torchwhen.cases.lookup import default_cases, further_cases
-from torchwhen.errors import BadInput
+from torchwhen.cases.making import make_case
+from torchwhen.common.errors import BadInput
 
 
 def case_of(text):
@@ -16,7 +16,7 @@ def test_shipped_cases_are_plain_scripts_for_python_3_6():
     for case in (*default_cases(), *further_cases()):
         assert (case.edits, case.pythons[0]) == ((), (3, 6)), case.name
         assert case.info.title
-        assert not case.kernel or syntax.guard_only_calls_kernel(case.tree)
+        assert not case.kernel or syntax.guard_only_calls_kernel(syntax.parse(case.source))
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 
 from torchwhen.cases.metadata import read_metadata
 from torchwhen.cases.pasted import make_script
-from torchwhen.errors import BadInput
+from torchwhen.common.errors import BadInput
 
 CODE = "import torch\nx = torch.ones(3)\nprint(x.sum())\n"
 OTHER = "import torch\nx = torch.zeros(5)\nprint(x.max())\n"

@@ -11,7 +11,7 @@ from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 
 from torchwhen.cases.pasted import make_script
-from torchwhen.errors import BadInput
+from torchwhen.common.errors import BadInput
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 

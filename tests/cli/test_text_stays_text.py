@@ -9,9 +9,9 @@ import pytest
 from bs4 import BeautifulSoup
 from markdown_it import MarkdownIt
 
+from torchwhen.common.text import printable
 from torchwhen.report.publish import load
 from torchwhen.report.readme import END, START, update_readme
-from torchwhen.text import printable
 
 NAME = "=A1 <script>|`b` ##[error]c\x1b[31m"
 SHOWN = NAME.removesuffix("\x1b[31m")

@@ -9,16 +9,16 @@ from contextlib import closing
 import pytest
 
 from fake_index import FakeIndex
-from torchwhen import shipped
-from torchwhen.config import load_config
+from torchwhen.common import shipped
+from torchwhen.common.errors import Unavailable
 from torchwhen.envs import conda, locking
 from torchwhen.envs.cache import LayerCache
 from torchwhen.envs.pythons import Pythons
 from torchwhen.envs.uv import Uv
-from torchwhen.errors import Unavailable
+from torchwhen.model.release import OLDEST_PYTHON, parse_python
 from torchwhen.progress import Progress
 from torchwhen.releases import mirrors
-from torchwhen.releases.release import OLDEST_PYTHON, parse_python
+from torchwhen.releases.configuration import load_config
 
 
 def installed(prefix):

@@ -5,8 +5,8 @@ from contextlib import closing
 import pytest
 
 from pytorch_index import PytorchIndex
+from torchwhen.model.release import Build
 from torchwhen.releases.cuda import Gpu, choose, variant_of
-from torchwhen.releases.release import Build
 
 VARIANTS = {
     "0.4.0": "cu80 cu90 cu91",

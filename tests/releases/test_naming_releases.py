@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from packaging.version import Version
 
-from torchwhen.errors import BadInput
-from torchwhen.releases.spec import find_release, parse_spec
+from torchwhen.common.errors import BadInput
+from torchwhen.model.spec import find_release, parse_spec
 
 KNOWN = [Version(v) for v in ("1.0.0", "1.0.1", "1.1.0", "1.10.0", "1.13.0", "2.1.0", "2.1.1")]
 

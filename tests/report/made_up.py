@@ -1,6 +1,6 @@
 """Small matrices for the reports' tests."""
 
-from torchwhen.results import CaseInfo, Cell, Change, Finding, Matrix, Sample, Setup, Step
+from torchwhen.model.results import CaseInfo, Cell, Change, Finding, Matrix, Sample, Setup, Step
 
 AWKWARD = "<script>x</script> a|b `c` *d* [e](f) $\\bad{$ &amp; \"q' \x1b[31m\udcff"
 AWKWARD_SHOWN = AWKWARD.replace("\x1b[31m\udcff", "\ufffd")

@@ -9,8 +9,8 @@ from playwright.sync_api import expect
 
 import chromium
 from report.made_up import AWKWARD, AWKWARD_SHOWN, awkward_matrix, cell, finding, matrix, timed
+from torchwhen.model.results import CaseInfo, Change, News, Setup, Support
 from torchwhen.report.publish import load, publish
-from torchwhen.results import CaseInfo, Change, News, Setup, Support
 
 pytestmark = pytest.mark.skipif(not chromium.PROGRAM, reason=chromium.MISSING)
 

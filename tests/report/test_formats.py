@@ -11,10 +11,10 @@ import pytest
 from jsonschema import Draft202012Validator, ValidationError, validate
 
 from report.made_up import HALVED, cell, finding, matrix, timed
+from torchwhen.model.results import Change, Support
 from torchwhen.report.badge import AMBER, GREEN, GREY, RED, badge_svg
 from torchwhen.report.schema import PUBLISHED, schema_json
 from torchwhen.report.spreadsheet import matrix_csv
-from torchwhen.results import Change, Support
 
 ROOT = Path(__file__).parents[2]
 RELEASES = ["1.9.0", "1.10.0", "1.11.0"]

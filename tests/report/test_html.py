@@ -6,9 +6,9 @@ import pytest
 from bs4 import BeautifulSoup
 
 from report.made_up import HALVED, awkward_matrix, cell, finding, matrix
+from torchwhen.model.results import CaseInfo, Change, News, Outcome, Support
 from torchwhen.report.html import matrix_html
 from torchwhen.report.publish import publish
-from torchwhen.results import CaseInfo, Change, News, Outcome, Support
 
 FIXED = Change(kind="fixed", before="1.0.0", after="1.1.0")
 

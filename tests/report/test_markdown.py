@@ -4,9 +4,9 @@ from bs4 import BeautifulSoup
 from markdown_it import MarkdownIt
 
 from report.made_up import AWKWARD_SHOWN, awkward_matrix, cell, finding, matrix, timed
+from torchwhen.model.results import CaseInfo, Change, News, Support, Verdict
 from torchwhen.report.comment import verdict_markdown
 from torchwhen.report.markdown import matrix_markdown
-from torchwhen.results import CaseInfo, Change, News, Support, Verdict
 
 SUMMARY_BYTES = 2**20  # what GitHub takes as a job summary
 RELEASES = [f"1.{minor}.0" for minor in range(56)]

@@ -4,10 +4,10 @@ import matplotlib
 import pytest
 
 from report.made_up import HALVED, finding, matrix, timed
+from torchwhen.model.results import Change
 from torchwhen.report.grid import grids
 from torchwhen.report.measures import kernels
 from torchwhen.report.plots import plot_svg
-from torchwhen.results import Change
 
 pytestmark = pytest.mark.filterwarnings("error")
 

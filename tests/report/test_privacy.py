@@ -1,8 +1,8 @@
 import pytest
 
 from report.made_up import cell, matrix
+from torchwhen.model.results import CaseInfo, ShardRow
 from torchwhen.report.privacy import redacted
-from torchwhen.results import CaseInfo, ShardRow
 
 
 @pytest.fixture(autouse=True)

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 from report.made_up import HALVED, awkward_matrix, cell, finding, matrix, timed
-from torchwhen.errors import BadInput
+from torchwhen.common.errors import BadInput
+from torchwhen.model.results import Change
 from torchwhen.report.publish import load, publish
-from torchwhen.results import Change
 
 SMALL = matrix(cell("1.0.0"))
 

@@ -6,10 +6,10 @@ from bs4 import BeautifulSoup
 from markdown_it import MarkdownIt
 
 from report.made_up import AWKWARD_SHOWN, awkward_matrix, cell, finding, matrix
-from torchwhen.errors import BadInput
+from torchwhen.common.errors import BadInput
+from torchwhen.model.results import Change, Support
 from torchwhen.report.headline import MOST_ROWS
 from torchwhen.report.readme import END, START, require_markers, update_readme
-from torchwhen.results import Change, Support
 
 FIXED = Change(kind="fixed", before="1.0.0", after="1.1.0", confidence=0.999)
 RESULTS = matrix(

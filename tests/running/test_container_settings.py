@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from torchwhen.errors import Unavailable
+from torchwhen.common.errors import Unavailable
 from torchwhen.running.docker import container, view
 from torchwhen.running.docker.engine import Image
 from torchwhen.running.stage import Stage

@@ -8,7 +8,7 @@ import docker
 import pytest
 
 import torchwhen
-from torchwhen.errors import TorchwhenError
+from torchwhen.common.errors import TorchwhenError
 from torchwhen.releases.cuda import Gpu
 from torchwhen.running import host
 from torchwhen.running.docker import container, engine

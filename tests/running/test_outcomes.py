@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from torchwhen.cases.case import make_case
+from torchwhen.cases.making import make_case
 from torchwhen.running.code import Code
 from torchwhen.running.lacks import what_is_lacking
 

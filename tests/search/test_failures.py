@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import failure_search
-from torchwhen.running.attempt import Attempt
+from torchwhen.model.attempt import Attempt
 from torchwhen.search.failures import search_failure
 from torchwhen.search.flakiness import chance_of_missing
 from torchwhen.search.history import History, coarse_to_fine

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from torchwhen.running.attempt import Attempt
+from torchwhen.model.attempt import Attempt
 from torchwhen.search.history import History
 from torchwhen.search.outputs import comparable, output_diff, same_output, search_output
 from torchwhen.search.question import Question

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from torchwhen.results import Cell
+from torchwhen.model.results import Cell
 from torchwhen.search.support import find_support, specifier
 
 KNOWN = ["1.8.0", "1.8.1", "1.9.0", "1.9.1", "2.1.0", "2.2.0", "2.2.1", "2.3.0", "2.3.1"]

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from torchwhen.errors import TorchwhenError
-from torchwhen.running.attempt import Attempt
+from torchwhen.common.errors import TorchwhenError
+from torchwhen.model.attempt import Attempt
 from torchwhen.store.attempts import Store
 
 RANDOM = "import uuid; print(uuid.uuid4())\n"

@@ -11,10 +11,10 @@ import pytest
 from distributed import LocalCluster
 
 import torchwhen
-from torchwhen.errors import BadInput, TorchwhenError
-from torchwhen.workflows.cluster import remote, workers
-from torchwhen.workflows.cluster.remote import Worker
-from torchwhen.workflows.cluster.workers import Share, choose_worker
+from torchwhen.attempts.cluster import remote, workers
+from torchwhen.attempts.cluster.remote import Worker
+from torchwhen.attempts.cluster.workers import Share, choose_worker
+from torchwhen.common.errors import BadInput, TorchwhenError
 from waiting import wait_until
 
 BUG = """

@@ -1,9 +1,9 @@
 import pytest
 
 from report import made_up
+from torchwhen.model.results import CaseInfo, Cell, Change, Finding, Matrix, Step, Support
+from torchwhen.report.news import reason_to_fail, with_news
 from torchwhen.report.publish import load, publish
-from torchwhen.results import CaseInfo, Cell, Change, Finding, Matrix, Step, Support
-from torchwhen.workflows.news import reason_to_fail, with_news
 
 OUTCOMES = {".": "pass", "c": "crash", "w": "wrong", "u": "unsupported", "-": "unavailable"}
 

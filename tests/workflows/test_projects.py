@@ -7,7 +7,7 @@ import pytest
 
 import torchwhen
 from fake_index import FakeIndex, wheel
-from torchwhen.project import take_snapshot
+from torchwhen.cases.project import take_snapshot
 
 PYPROJECT = """
 [build-system]

@@ -7,18 +7,18 @@ from hypothesis import strategies as st
 from packaging.version import Version
 
 import torchwhen
-from torchwhen.cases.case import make_case
-from torchwhen.config import load_config
+from torchwhen.cases.making import make_case
+from torchwhen.common.errors import BadInput
 from torchwhen.envs.pythons import Interpreter
 from torchwhen.envs.recipe import Recipe
-from torchwhen.errors import BadInput
+from torchwhen.model.attempt import Attempt
+from torchwhen.model.release import Build, Release
+from torchwhen.model.results import Matrix, Setup
 from torchwhen.progress import Progress
 from torchwhen.releases.catalog import Catalog
 from torchwhen.releases.commits import Commits
-from torchwhen.releases.release import Build, Release
+from torchwhen.releases.configuration import load_config
 from torchwhen.report.publish import load
-from torchwhen.results import Matrix, Setup
-from torchwhen.running.attempt import Attempt
 from torchwhen.workflows.matrices import run_matrix
 from torchwhen.workflows.merging import merge
 from torchwhen.workflows.options import read_options

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from torchwhen import shipped
-from torchwhen.cases.case import Case, make_case
-from torchwhen.errors import BadInput
-from torchwhen.files import relative_name, typed_path
-from torchwhen.text import read_file, read_stream, suggestion
+from torchwhen.cases.making import make_case
+from torchwhen.common import shipped
+from torchwhen.common.errors import BadInput
+from torchwhen.common.files import relative_name, typed_path
+from torchwhen.common.text import read_file, read_stream, suggestion
+from torchwhen.model.case import Case
 
 MAX_CASES = 5000
 

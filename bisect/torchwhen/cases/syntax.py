@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator
 
 from torchwhen.cases.pasted.flow import callee
-from torchwhen.releases.release import OLDEST_PYTHON, Python
+from torchwhen.model.release import OLDEST_PYTHON, Python
 
 _NEWEST_GRAMMAR = 13
 _MOST_PATHS = 1000

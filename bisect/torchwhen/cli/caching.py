@@ -5,10 +5,10 @@ from typing import Annotated, Any
 import typer
 
 from torchwhen.cli import flags, output
-from torchwhen.cli.listing import Row, show
+from torchwhen.cli.printing import Row, show
 from torchwhen.cli.running import INCONCLUSIVE
-from torchwhen.errors import BadInput
-from torchwhen.text import plural, printable, size, suggestion
+from torchwhen.common.errors import BadInput
+from torchwhen.common.text import plural, printable, size, suggestion
 
 
 @flags.with_common_options
@@ -23,7 +23,7 @@ def cache(
     """Show or clear the cache, or fill it for --offline. Stored results are kept."""
     from packaging.version import Version
 
-    from torchwhen.files import cache_root
+    from torchwhen.common.files import cache_root
     from torchwhen.workflows.lab import open_lab
     from torchwhen.workflows.options import read_options
 
@@ -66,8 +66,8 @@ def _fetch(
     options: dict[str, Any],
     as_json: bool,
 ) -> None:
-    from torchwhen.cases.case import make_case
-    from torchwhen.workflows.fetching import fetch
+    from torchwhen.cases.making import make_case
+    from torchwhen.workflows.fetch import fetch
     from torchwhen.workflows.request import read_request
 
     request = read_request(names, command, spec, options)

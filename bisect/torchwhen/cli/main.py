@@ -7,9 +7,9 @@ import sys
 
 import typer
 
-from torchwhen.cli import caching, flags, images, running, showing, tables
-from torchwhen.errors import BadInput, TorchwhenError, Unavailable
-from torchwhen.text import printable
+from torchwhen.cli import caching, flags, images, matrix_commands, running, showing
+from torchwhen.common.errors import BadInput, TorchwhenError, Unavailable
+from torchwhen.common.text import printable
 
 app = typer.Typer(
     help="Find the PyTorch release that broke a script, and the one that fixed it.",
@@ -21,9 +21,9 @@ app = typer.Typer(
 )
 for command in (
     running.bisect,
-    tables.matrix,
+    matrix_commands.matrix,
     running.run,
-    tables.report,
+    matrix_commands.report,
     showing.cases,
     showing.releases,
     caching.cache,

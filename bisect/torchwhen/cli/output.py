@@ -4,12 +4,12 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from torchwhen.errors import BadInput
+from torchwhen.common.errors import BadInput
+from torchwhen.common.text import printable
 from torchwhen.progress import LogProgress, Progress, TerminalProgress
-from torchwhen.text import printable
 
 if TYPE_CHECKING:
-    from torchwhen.results import Cell, Matrix, Verdict
+    from torchwhen.model.results import Cell, Matrix, Verdict
 
     Result = Verdict | Matrix | Cell
 
@@ -38,8 +38,8 @@ def _json(result: "Result") -> str:
 
 
 def _text(result: "Result") -> str:
+    from torchwhen.model.results import Matrix, Verdict
     from torchwhen.report import terminal
-    from torchwhen.results import Matrix, Verdict
 
     if isinstance(result, Verdict):
         return terminal.verdict_text(result)
@@ -49,8 +49,8 @@ def _text(result: "Result") -> str:
 
 
 def _markdown(result: "Result") -> str:
+    from torchwhen.model.results import Cell, Verdict
     from torchwhen.report import comment
-    from torchwhen.results import Cell, Verdict
 
     if isinstance(result, Verdict):
         return printable(comment.verdict_markdown(result))

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from torchwhen.cli import flags, output
-from torchwhen.text import printable
+from torchwhen.common.text import printable
 
 INCONCLUSIVE = 3
 _EXIT_STATUS = {"found": 0, "inconclusive": INCONCLUSIVE, "no-change": 4}

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from torchwhen.cli import flags, output
-from torchwhen.cli.listing import Row, show
+from torchwhen.cli.printing import Row, show
 
 
 def cases(as_json: flags.Json = False) -> None:
@@ -36,7 +36,7 @@ def releases(
     as_json: flags.Json = False,
 ) -> None:
     """List the torch releases, their Pythons and builds, and what this host can run."""
-    from torchwhen.releases.spec import split_spec
+    from torchwhen.model.spec import split_spec
     from torchwhen.workflows.lab import open_lab
     from torchwhen.workflows.listing import list_releases
     from torchwhen.workflows.options import read_options

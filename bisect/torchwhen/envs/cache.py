@@ -13,8 +13,8 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from torchwhen import interrupt
-from torchwhen.files import Survey, read_json, survey, write_json
+from torchwhen.common import interrupt
+from torchwhen.common.files import Survey, read_json, survey, write_json
 
 Facts = dict[str, Any]
 Builder = Callable[[Path], Facts]

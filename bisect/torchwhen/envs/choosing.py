@@ -11,24 +11,18 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from torchwhen.config import Config
+from torchwhen.common.errors import Unavailable
+from torchwhen.common.files import digest, read_json, write_json
 from torchwhen.envs.cache import LayerCache
 from torchwhen.envs.pythons import Interpreter, Pythons
-from torchwhen.envs.recipe import Needs, Origin, Project, Recipe, origin_of
+from torchwhen.envs.recipe import Project, Recipe, origin_of
 from torchwhen.envs.resolve import Pin, resolve
 from torchwhen.envs.uv import Uv
-from torchwhen.errors import Unavailable
-from torchwhen.files import digest, read_json, write_json
+from torchwhen.model.config import Config
+from torchwhen.model.needs import Needs, Origin
+from torchwhen.model.release import Build, Installation, Python, Release, parse_python, python_name
 from torchwhen.progress import Progress
 from torchwhen.releases.index import FRESH_SECONDS
-from torchwhen.releases.release import (
-    Build,
-    Installation,
-    Python,
-    Release,
-    parse_python,
-    python_name,
-)
 
 _ABOUT_PYTHON = re.compile(r"No solution.*(Python|ABI tag)")
 

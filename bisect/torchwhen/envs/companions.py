@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from packaging.version import Version
 
+from torchwhen.model.release import Build
 from torchwhen.releases.index import exists
-from torchwhen.releases.release import Build
 
 COMPANIONS = frozenset({"torchvision", "torchaudio"})
 _ON_PYTORCHS_INDEX = COMPANIONS | {"triton", "pytorch-triton"}

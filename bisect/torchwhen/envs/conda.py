@@ -6,10 +6,10 @@ import re
 import sys
 from pathlib import Path
 
-from torchwhen import shipped
-from torchwhen.errors import Unavailable
+from torchwhen.common import shipped
+from torchwhen.common.errors import Unavailable
+from torchwhen.model.release import Python, python_name
 from torchwhen.releases import mirrors
-from torchwhen.releases.release import Python, python_name
 
 CHANNEL_PLACEHOLDER = "${CONDA_FORGE}"
 

@@ -3,7 +3,7 @@
 import re
 from pathlib import PurePosixPath
 
-from torchwhen.releases.release import Release
+from torchwhen.model.release import Release
 
 _GPU_LIBRARY = re.compile(
     r"lib(torch_(cuda|nvshmem)|caffe2_(gpu|nvrtc|detectron_ops_gpu)|thnvrtc|nvfuser"

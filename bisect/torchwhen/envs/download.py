@@ -8,8 +8,8 @@ from pathlib import Path
 
 import httpx
 
-from torchwhen import interrupt, network
-from torchwhen.errors import Unavailable
+from torchwhen.common import interrupt, network
+from torchwhen.common.errors import Unavailable
 from torchwhen.progress import Advance
 
 _CHUNK_BYTES = 1 << 20

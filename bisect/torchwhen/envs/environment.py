@@ -9,17 +9,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from torchwhen import interrupt
+from torchwhen.common import interrupt
+from torchwhen.common.errors import Unavailable
+from torchwhen.common.files import digest
 from torchwhen.envs import companions, contents, health
 from torchwhen.envs.cache import Builder, Facts, Layer, LayerCache
 from torchwhen.envs.recipe import Recipe
 from torchwhen.envs.resolve import Pin, torch_requirement
 from torchwhen.envs.uv import Uv
 from torchwhen.envs.venv import Venv, make_venv
-from torchwhen.errors import Unavailable
-from torchwhen.files import digest
+from torchwhen.model.release import parse_python
 from torchwhen.progress import Progress
-from torchwhen.releases.release import parse_python
 
 Kind = Literal["slim", "whole"]
 NO_GPU = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": ""}

@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.request import url2pathname
 
+from torchwhen.common.errors import Unavailable
+from torchwhen.common.files import digest
 from torchwhen.envs import contents
 from torchwhen.envs.cache import Facts, LayerCache
 from torchwhen.envs.download import LocalFile, NoRanges, RemoteFile, download
 from torchwhen.envs.wheel import DamagedWheel, Wheel
-from torchwhen.errors import Unavailable
-from torchwhen.files import digest
+from torchwhen.model.release import Build
 from torchwhen.progress import Progress
-from torchwhen.releases.release import Build
 
 _T = TypeVar("_T")
 

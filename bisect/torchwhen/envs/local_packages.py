@@ -1,34 +1,21 @@
 """`--with .[test]`: a package that is a folder or a wheel on this machine."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from torchwhen.errors import BadInput
-from torchwhen.files import fingerprint, typed_path
-from torchwhen.project import Snapshot, read_pyproject, requires_python, take_snapshot
+from torchwhen.cases.project import read_pyproject, requires_python, take_snapshot
+from torchwhen.common.errors import BadInput
+from torchwhen.common.files import fingerprint, typed_path
+from torchwhen.model.needs import LocalPackage, Snapshot
 
 _LOCAL = re.compile(
     r"(?:-e\s*)?(?P<path>[./~].*?|[^@]*?/[^@]*?|[^@]*\.whl)(?:\[(?P<extras>[^][]*)\])?"
 )
 _IMPORT = re.compile(rb"(?m)^[ \t]*(?:import|from) +(\w+)")
 _DEFAULT_BUILD_REQUIREMENTS = ("setuptools", "wheel")
-
-
-@dataclass(frozen=True)
-class LocalPackage:
-    source: Snapshot  # of a wheel, it is that one file
-    extras: tuple[str, ...]
-    requires_python: str = ""
-    torch_builders: tuple[str, ...] | None = None  # what builds it, if that needs torch too
-    compiles: bool = False  # against torch; else its setup.py only imports its own modules
-
-    @property
-    def wheel(self) -> Path | None:
-        return self.source.folder if not self.source.files else None
 
 
 def is_local(text: str) -> bool:

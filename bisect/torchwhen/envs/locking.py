@@ -9,11 +9,11 @@ from pathlib import Path
 
 import yaml
 
+from torchwhen.common.errors import TorchwhenError
+from torchwhen.common.files import digest
 from torchwhen.envs.conda import CHANNEL_PLACEHOLDER, lock_path, package_lines
-from torchwhen.errors import TorchwhenError
-from torchwhen.files import digest
+from torchwhen.model.release import parse_python
 from torchwhen.releases import mirrors
-from torchwhen.releases.release import parse_python
 
 # Every Python that a release of torch has had wheels for, from the oldest that the worker runs on.
 LOCKED_PYTHONS = ("3.6", "3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15")

@@ -11,20 +11,21 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from torchwhen.cases.project import copy_snapshot, read_pyproject
+from torchwhen.common.errors import BadInput, Unavailable
+from torchwhen.common.files import digest, read_json, write_json
+from torchwhen.common.text import suggestion
 from torchwhen.envs.cache import Facts, Layer, LayerCache
 from torchwhen.envs.companions import COMPANIONS
 from torchwhen.envs.environment import Environment, package_facts
-from torchwhen.envs.local_packages import LocalPackage, is_torch
+from torchwhen.envs.local_packages import is_torch
 from torchwhen.envs.programs import add_programs
 from torchwhen.envs.recipe import Project, Recipe
 from torchwhen.envs.resolve import Hollow
 from torchwhen.envs.uv import Uv
-from torchwhen.errors import BadInput, Unavailable
-from torchwhen.files import digest, read_json, write_json
+from torchwhen.model.needs import LocalPackage, Snapshot
+from torchwhen.model.release import parse_python
 from torchwhen.progress import Progress
-from torchwhen.project import Snapshot, read_pyproject
-from torchwhen.releases.release import parse_python
-from torchwhen.text import suggestion
 
 Open = Callable[[Recipe, str], AbstractContextManager[Environment]]
 
@@ -164,7 +165,7 @@ def _unpinned(requirement: Requirement) -> str:
 
 def _copy(snapshot: Snapshot, target: Path) -> Path:
     """A build leaves files behind, and stale ones would get into the next wheel."""
-    snapshot.copy_to(target)
+    copy_snapshot(snapshot, target)
     if (snapshot.folder / ".git").exists():  # versions are often read from tags
         (target / ".git").symlink_to(snapshot.folder / ".git")
     return target

@@ -7,8 +7,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
-from torchwhen import interrupt
-from torchwhen.config import Config
+from torchwhen.common import interrupt
+from torchwhen.common.errors import Unavailable
+from torchwhen.common.files import read_json, write_json
 from torchwhen.envs import contents, health
 from torchwhen.envs.cache import LayerCache
 from torchwhen.envs.choosing import Recipes
@@ -21,12 +22,12 @@ from torchwhen.envs.environment import (
     driver_variables,
 )
 from torchwhen.envs.projects import Projects
-from torchwhen.envs.recipe import Needs, Recipe
+from torchwhen.envs.recipe import Recipe
 from torchwhen.envs.uv import Uv
-from torchwhen.errors import Unavailable
-from torchwhen.files import read_json, write_json
+from torchwhen.model.config import Config
+from torchwhen.model.needs import Needs
+from torchwhen.model.release import Release, parse_python, python_name
 from torchwhen.progress import Progress
-from torchwhen.releases.release import Release, parse_python, python_name
 
 _PASSED = "ran-a-script"
 _NOT_SLIM_SECONDS = 24 * 3600  # then it is tried again: a compiler may have been installed

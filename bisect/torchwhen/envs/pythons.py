@@ -5,13 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from torchwhen.common.errors import Unavailable
+from torchwhen.common.files import read_json, write_json
 from torchwhen.envs import conda
 from torchwhen.envs.cache import LayerCache
 from torchwhen.envs.uv import Uv
-from torchwhen.errors import Unavailable
-from torchwhen.files import read_json, write_json
+from torchwhen.model.release import Python, python_name
 from torchwhen.progress import Progress
-from torchwhen.releases.release import Python, python_name
 
 # Builds from source often lack these modules, and torch needs them.
 _PROBE = "import bz2, ctypes, lzma, sqlite3, zlib, platform; print(platform.python_version())"

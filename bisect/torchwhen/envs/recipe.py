@@ -1,35 +1,13 @@
 """Which Python and which packages a release runs with. Known without building anything."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from torchwhen.envs.local_packages import LocalPackage
+from torchwhen.common.files import digest
 from torchwhen.envs.pythons import Interpreter
 from torchwhen.envs.resolve import Hollow, Pin
-from torchwhen.errors import Unavailable
-from torchwhen.files import digest
+from torchwhen.model.needs import LocalPackage, Origin
+from torchwhen.model.release import Build
 from torchwhen.releases import cuda
-from torchwhen.releases.release import OLDEST_PYTHON, Build, Python, allowed_pythons
-
-Origin = tuple[str | None, str]  # the CUDA variant and the source
-
-
-@dataclass(frozen=True)
-class Needs:
-    """What a run asks of its environment."""
-
-    requirements: tuple[str, ...] = ()
-    oldest_python: Python = OLDEST_PYTHON
-    newest_python: Python = (3, 99)
-    preferred: tuple[tuple[str, str], ...] = ()  # package versions to use where they are allowed
-    origin: Origin | None = None  # the kind of wheel to use, if the release has one
-    portable: bool = False  # the interpreter must work in a container, so not the system's
-    projects: tuple[LocalPackage, ...] = ()
-
-    def within(self, requires_python: str) -> "Needs":
-        pythons = allowed_pythons(requires_python, self.oldest_python, self.newest_python)
-        if not pythons:
-            raise Unavailable(f"no Python that could run it fits requires-python {requires_python}")
-        return replace(self, oldest_python=pythons[0], newest_python=pythons[1])
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from torchwhen.envs import companions
 from torchwhen.envs.contents import is_gpu_package
 from torchwhen.envs.pythons import Interpreter
 from torchwhen.envs.uv import Uv
-from torchwhen.releases.release import Build
+from torchwhen.model.release import Build
 
 _LINE = re.compile(r"(?P<name>[\w.-]+)(==(?P<version>\S+)| @ \S+)[^#]*")
 

@@ -10,8 +10,8 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from torchwhen import interrupt
-from torchwhen.errors import Unavailable
+from torchwhen.common import interrupt
+from torchwhen.common.errors import Unavailable
 
 _SET_PARENT_DEATH_SIGNAL = 1
 _FROM_OUTSIDE = (-signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT, -signal.SIGHUP)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from uv import find_uv_bin
 
+from torchwhen.common.errors import Unavailable
 from torchwhen.envs.tools import run_tool
-from torchwhen.errors import Unavailable
 
 _MEDDLING = re.compile(
     r"UV_(CONSTRAINT|OVERRIDE|EXCLUDE|TORCH_BACKEND|PYTHON|SYSTEM_PYTHON|INDEX_URL|REQUIRE_HASHES"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from torchwhen.envs.pythons import Interpreter
-from torchwhen.releases.release import parse_python, python_name
+from torchwhen.model.release import parse_python, python_name
 
 INSIDE = Path(__file__).parent.parent / "inside"
 

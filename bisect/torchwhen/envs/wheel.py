@@ -14,7 +14,7 @@ from pathlib import Path, PurePosixPath
 
 from isal import isal_zlib
 
-from torchwhen import interrupt
+from torchwhen.common import interrupt
 from torchwhen.envs.download import LocalFile, RemoteFile, Seekable
 from torchwhen.progress import Advance
 

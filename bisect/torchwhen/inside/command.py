@@ -9,7 +9,7 @@ import sys
 import time
 from typing import Any, Dict, List, Set
 
-from . import events, failures
+from . import events, exceptions
 from .clock import Clock
 from .events import emit
 
@@ -18,10 +18,10 @@ def install() -> None:
     job, show = events.job(), sys.excepthook
 
     def report_and_show(kind: Any, error: BaseException, frames: Any) -> None:
-        failures.report(error)
+        exceptions.report(error)
         show(kind, error, frames)
 
-    failures.watch()
+    exceptions.watch()
     sys.excepthook = report_and_show
     clock = Clock(job)
     if job["measured"]:

@@ -8,7 +8,7 @@ from typing import Any, Dict, Generator, List
 
 import pytest
 
-from . import events, failures
+from . import events, exceptions
 from .events import emit
 
 Wrapper = Generator[None, Any, None]
@@ -32,7 +32,7 @@ def pytest_load_initial_conftests() -> Wrapper:
     emit("pytest")
     outcome = yield
     if outcome.excinfo and type(outcome.excinfo[1]).__name__ == "ConftestImportFailure":
-        failures.report(_cause(outcome.excinfo[1]))
+        exceptions.report(_cause(outcome.excinfo[1]))
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -46,7 +46,7 @@ def pytest_cmdline_main(config: Any) -> Wrapper:
 
 @pytest.hookimpl(trylast=True)
 def pytest_sessionstart() -> None:
-    failures.catch_signals()  # pytest has taken them over
+    exceptions.catch_signals()  # pytest has taken them over
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -103,13 +103,13 @@ def _lasting(nodeid: str) -> str:
 
 
 def _start(name: str) -> None:
-    failures.stacks().truncate(0)
+    exceptions.stacks().truncate(0)
     emit("test", id=name)
 
 
 def _attach(report: Any, excinfo: Any) -> None:
     if report.failed and excinfo:
-        report.torchwhen_raised = failures.describe(_cause(excinfo.value))
+        report.torchwhen_raised = exceptions.describe(_cause(excinfo.value))
 
 
 def _cause(error: BaseException) -> BaseException:

@@ -5,7 +5,7 @@ import sys
 from types import ModuleType
 from typing import Any, Dict, List
 
-from . import events, failures, kernel
+from . import events, exceptions, kernel
 from .clock import Clock
 from .events import emit
 
@@ -19,7 +19,7 @@ def main() -> None:
 
         command.run(job)
     _keep_alive.append(sys.modules["__main__"])
-    failures.watch()
+    exceptions.watch()
     clock = Clock(job)
     emit("started")
     try:
@@ -28,12 +28,12 @@ def main() -> None:
         if stop.code:
             # The exception behind the exit says more: one that was caught, or pytest's last.
             cause = stop.__context__ or getattr(sys, "last_value", None) or stop
-            if not failures.failed_tests:
-                failures.report(cause)
+            if not exceptions.failed_tests:
+                exceptions.report(cause)
         raise
     except BaseException as error:
-        failures.report(error)
-        below = failures.own_frames_removed(error)
+        exceptions.report(error)
+        below = exceptions.own_frames_removed(error)
         sys.excepthook(type(error), error.with_traceback(below), below)
         sys.exit(1)
     finally:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 
 from packaging.version import Version
 
-from torchwhen.errors import BadInput, TorchwhenError
-from torchwhen.files import relative_name
-from torchwhen.releases.release import Release
-from torchwhen.releases.spec import find_release, parse_spec, split_spec
+from torchwhen.common.errors import BadInput, TorchwhenError
+from torchwhen.common.files import relative_name
+from torchwhen.model.release import Release
+from torchwhen.model.spec import find_release, parse_spec, split_spec
 
 
 @dataclass(frozen=True)

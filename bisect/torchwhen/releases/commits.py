@@ -4,9 +4,9 @@ import re
 import time
 from pathlib import Path
 
-from torchwhen.files import read_json, write_json
+from torchwhen.common.files import read_json, write_json
+from torchwhen.model.release import Release
 from torchwhen.releases.index import FRESH_SECONDS
-from torchwhen.releases.release import Release
 
 _COMPARE = "https://github.com/pytorch/pytorch/compare/{}...{}"
 _HASH = "[0-9a-f]{40}"
@@ -40,7 +40,7 @@ class Commits:
     def _message(self, commit: str) -> str:
         import httpx
 
-        from torchwhen import network
+        from torchwhen.common import network
 
         try:
             reply = network.client().get(f"{self._api}/git/commits/{commit}")

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from torchwhen.releases.release import Build
+from torchwhen.model.release import Build
 
 # Each variant's oldest Linux driver. From CUDA 11.1 on, a major version shares one.
 _DRIVERS = {

@@ -8,10 +8,10 @@ from urllib.parse import unquote, urlsplit
 
 from packaging.utils import InvalidWheelFilename
 
-from torchwhen.errors import Unavailable
-from torchwhen.files import digest, read_json, write_json
-from torchwhen.releases.release import Build
-from torchwhen.text import without_credentials
+from torchwhen.common.errors import Unavailable
+from torchwhen.common.files import digest, read_json, write_json
+from torchwhen.common.text import without_credentials
+from torchwhen.model.release import Build
 
 FRESH_SECONDS = 3600
 
@@ -86,7 +86,7 @@ def _fetch(page: Page) -> dict[str, Any]:
     import httpx
     from pypi_simple import ACCEPT_JSON_PREFERRED, ProjectPage, UnsupportedRepoVersionError
 
-    from torchwhen import network
+    from torchwhen.common import network
 
     failures = 0
     while True:

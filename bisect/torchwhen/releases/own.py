@@ -10,9 +10,9 @@ from pathlib import Path
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
-from torchwhen.errors import BadInput
-from torchwhen.files import digest, survey, typed_path
-from torchwhen.releases.release import OLDEST_PYTHON, Build, Installation, Release, parse_python
+from torchwhen.common.errors import BadInput
+from torchwhen.common.files import digest, survey, typed_path
+from torchwhen.model.release import OLDEST_PYTHON, Build, Installation, Release, parse_python
 
 _DESCRIBE = """
 import json, os, platform, site, sys, torch

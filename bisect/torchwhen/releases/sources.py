@@ -9,14 +9,14 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from torchwhen.config import Config
-from torchwhen.errors import BadInput, TorchwhenError, Unavailable
+from torchwhen.common.errors import BadInput, TorchwhenError, Unavailable
+from torchwhen.model.config import Config
+from torchwhen.model.release import Build, Release
+from torchwhen.model.results import Device
+from torchwhen.model.spec import CANDIDATE, NIGHTLY, is_unpublished
 from torchwhen.releases import cuda, mirrors, own
 from torchwhen.releases.catalog import Catalog
 from torchwhen.releases.index import Listing, Page, forget, list_page
-from torchwhen.releases.release import Build, Release
-from torchwhen.releases.spec import CANDIDATE, NIGHTLY, is_unpublished
-from torchwhen.results import Device
 
 SOURCE_NAMES = {"pytorch": "PyTorch's own index", "pypi": "PyPI", "own": "your own build"}
 _PYTORCH_INDEX = "https://download.pytorch.org/whl"

@@ -2,11 +2,11 @@
 
 from html import escape
 
+from torchwhen.common.text import plural
+from torchwhen.model.attempt import SKIPPED
+from torchwhen.model.results import FAILURES, Cell, Matrix
 from torchwhen.report import grid as layout
 from torchwhen.report.escape import one_line
-from torchwhen.results import FAILURES, Cell, Matrix
-from torchwhen.running.attempt import SKIPPED
-from torchwhen.text import plural
 
 # Each has a contrast of at least 4.5 with white text.
 GREEN, AMBER, RED, GREY = "#1a7f37", "#9a6700", "#cf222e", "#57606a"

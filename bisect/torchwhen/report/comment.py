@@ -4,10 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from tabulate import tabulate
 
+from torchwhen.model.results import Cell, Change, Metric, Support, Verdict
 from torchwhen.report import words
 from torchwhen.report.escape import fenced, inline, link
 from torchwhen.report.terminal import cell_columns, is_of_tests, shown_cells
-from torchwhen.results import Cell, Change, Metric, Support, Verdict
 
 
 def verdict_markdown(verdict: Verdict) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from torchwhen.text import without_escapes
+from torchwhen.common.text import without_escapes
 
 _SURROGATES = re.compile("[\ud800-\udfff]")
 _MARKUP = re.compile(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from torchwhen.text import plural
+from torchwhen.common.text import plural
 
 
 def fitted(pieces: Iterable[str], most_bytes: int, noun: str) -> Iterator[str]:

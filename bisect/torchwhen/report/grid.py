@@ -8,9 +8,9 @@ from functools import cache
 import pandas as pd
 from packaging.version import InvalidVersion, Version
 
+from torchwhen.common.text import ranges
+from torchwhen.model.results import FAILURES, CaseInfo, Cell, Device, Finding, Matrix
 from torchwhen.report import words
-from torchwhen.results import FAILURES, CaseInfo, Cell, Device, Finding, Matrix
-from torchwhen.text import ranges
 
 NOT_RUN = "not run"
 MEANINGS = {

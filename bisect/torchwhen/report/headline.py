@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
+from torchwhen.common.text import plural, ranges
+from torchwhen.model.results import FAILURES, Finding, Matrix
 from torchwhen.report import grid as layout
 from torchwhen.report import words
 from torchwhen.report.comment import support_markdown
 from torchwhen.report.escape import inline, is_web_address, link, table
-from torchwhen.results import FAILURES, Finding, Matrix
-from torchwhen.text import plural, ranges
 
 MOST_ROWS = 15
 

@@ -6,14 +6,14 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from torchwhen.common.text import plural
+from torchwhen.model.results import Matrix
 from torchwhen.report import grid as layout
 from torchwhen.report import measures, words
 from torchwhen.report.escape import is_web_address, plain
 from torchwhen.report.page import table, verdicts
 from torchwhen.report.page.evidence import evidence
 from torchwhen.report.page.policy import policy
-from torchwhen.results import Matrix
-from torchwhen.text import plural
 
 
 def matrix_html(matrix: Matrix, plots: Mapping[str, str]) -> str:

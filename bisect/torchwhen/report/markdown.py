@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
+from torchwhen.model.results import CaseInfo, Finding, Matrix
 from torchwhen.report import grid as layout
 from torchwhen.report import measures, words
 from torchwhen.report.comment import change_markdown, support_markdown
@@ -11,7 +12,6 @@ from torchwhen.report.fitting import fitted
 from torchwhen.report.grid import Grid
 from torchwhen.report.headline import worst_first
 from torchwhen.report.tables import MOST_SINGLE_ROWS, grid_markdown
-from torchwhen.results import CaseInfo, Finding, Matrix
 
 # With two devices' tables, these add up to less than a job summary's limit.
 _FINDINGS_BYTES, _KERNELS_BYTES, _LIST_BYTES = 300_000, 150_000, 40_000

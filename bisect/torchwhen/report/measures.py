@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
 
-from torchwhen.outputs import PLOTS_FOLDER
+from torchwhen.common.report_files import PLOTS_FOLDER
+from torchwhen.model.results import Cell, Change, Device, Finding, Matrix, Metric
 from torchwhen.report import words
 from torchwhen.report.grid import Grid, Row, cases, findings_by_case, ran, state
-from torchwhen.results import Cell, Change, Device, Finding, Matrix, Metric
 
 TITLES: dict[Metric, str] = {"time": "time", "memory": "peak memory"}
 EXPLANATION = (

@@ -14,11 +14,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
+from torchwhen.model.results import Change, Metric
 from torchwhen.report import words
 from torchwhen.report.escape import one_line
 from torchwhen.report.grid import Row, failed, in_version_order, ran
 from torchwhen.report.measures import Kernel, entry, reading
-from torchwhen.results import Change, Metric
 
 # templates/matrix.css finds these three by value, to recolour them in the dark.
 PAPER, INK, RULE = "#ffffff", "#1f2328", "#d1d9e0"

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from torchwhen.config import load_config
+from torchwhen.common.text import without_credentials, without_escapes
+from torchwhen.model.results import Record
 from torchwhen.releases import mirrors
-from torchwhen.results import Record
-from torchwhen.text import without_credentials, without_escapes
+from torchwhen.releases.configuration import load_config
 
 R = TypeVar("R", bound=Record)
 Hide = Callable[[str], str]

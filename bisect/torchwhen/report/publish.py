@@ -5,12 +5,12 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from torchwhen.errors import BadInput
-from torchwhen.outputs import BADGE, CSV, DATA, HTML, MARKDOWN, SCHEMA, data_file
+from torchwhen.common.errors import BadInput
+from torchwhen.common.report_files import BADGE, CSV, DATA, HTML, MARKDOWN, SCHEMA, data_file
+from torchwhen.common.validation import first_mistake
+from torchwhen.model.results import SCHEMA_VERSION, Matrix
 from torchwhen.report.privacy import redacted
 from torchwhen.report.writing import write_whole
-from torchwhen.results import SCHEMA_VERSION, Matrix
-from torchwhen.validation import first_mistake
 
 
 def publish(matrix: Matrix, folder: Path) -> list[Path]:

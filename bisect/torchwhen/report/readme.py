@@ -6,11 +6,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchwhen.errors import BadInput
-from torchwhen.outputs import END, START
+from torchwhen.common.errors import BadInput
+from torchwhen.common.report_files import END, START
+from torchwhen.common.text import MAX_INPUT_BYTES, size
+from torchwhen.model.results import Matrix
 from torchwhen.report.writing import write_whole
-from torchwhen.results import Matrix
-from torchwhen.text import MAX_INPUT_BYTES, size
 
 _MARKER = re.compile(r"\s*<!--\s*torchwhen\s*:\s*(start|end)\s*-->\s*", re.IGNORECASE)
 _AFTER_A_LINE = re.compile(r"(?<=\n)|(?<=\r)(?!\n)")

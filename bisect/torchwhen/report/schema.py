@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from torchwhen.results import Matrix, Record, Verdict
+from torchwhen.model.results import Matrix, Record, Verdict
 
 PUBLISHED: dict[str, type[Record]] = {"matrix.schema.json": Matrix, "bisect.schema.json": Verdict}
 

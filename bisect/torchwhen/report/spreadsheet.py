@@ -5,10 +5,10 @@ import functools
 import io
 import re
 
+from torchwhen.model.results import Cell, Matrix
 from torchwhen.report import grid as layout
 from torchwhen.report.escape import one_line
 from torchwhen.report.measures import reading
-from torchwhen.results import Cell, Matrix
 
 COLUMNS = (
     *("case", "variant", "device", "release", "outcome", "detail", "matching", "attempts"),

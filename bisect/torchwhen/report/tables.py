@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+from torchwhen.common.text import ranges
+from torchwhen.model.results import FAILURES
 from torchwhen.report import grid as layout
 from torchwhen.report.escape import inline, table
 from torchwhen.report.fitting import fitted
 from torchwhen.report.grid import Grid
-from torchwhen.results import FAILURES
-from torchwhen.text import ranges
 
 # GitHub scrolls a wider table sideways, and the names of its rows go out of sight.
 MOST_COLUMNS = 10

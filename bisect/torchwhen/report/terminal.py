@@ -4,9 +4,9 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from statistics import median
 
+from torchwhen.common.text import plural, printable
+from torchwhen.model.results import Cell, Finding, Matrix, Metric, Verdict
 from torchwhen.report import words
-from torchwhen.results import Cell, Finding, Matrix, Metric, Verdict
-from torchwhen.text import plural, printable
 
 _STACK_LINES = 24
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from packaging.version import Version
 
-from torchwhen.results import Cell, Change, Finding, Metric, Step, Support, Verdict
-from torchwhen.text import duration, plural, ranges, size
+from torchwhen.common.text import duration, plural, ranges, size
+from torchwhen.model.results import Cell, Change, Finding, Metric, Step, Support, Verdict
 
 _TESTS_NAMED = 5
 _HEADLINES = {

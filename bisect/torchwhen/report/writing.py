@@ -6,7 +6,7 @@ import stat
 import uuid
 from pathlib import Path
 
-from torchwhen.errors import BadInput
+from torchwhen.common.errors import BadInput
 
 
 def write_whole(path: Path, data: bytes, *, like: os.stat_result | None = None) -> None:

@@ -5,8 +5,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from torchwhen.cases.case import Case
 from torchwhen.cases.syntax import parse
+from torchwhen.model.case import Case
 
 Frame = tuple[str, int, str]  # file, line and function
 
@@ -16,7 +16,7 @@ class Code:
         """A command's `roots` are the folder that it runs in, and its installed projects."""
         self._script = None if case.command else str(script)
         self._roots = roots
-        self._read = {str(script): (case.source, case.tree)}
+        self._read = {str(script): (case.source, parse(case.source))}
 
     def name(self, file: str) -> str | None:
         """What to call a file of the user's; None for any other, and nothing for the script."""

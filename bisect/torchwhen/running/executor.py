@@ -3,20 +3,20 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from torchwhen import interrupt
+from torchwhen.common import interrupt
+from torchwhen.common.errors import Unavailable
+from torchwhen.common.text import size
 from torchwhen.envs.cache import LayerCache
 from torchwhen.envs.provider import Provider
 from torchwhen.envs.recipe import Recipe
-from torchwhen.errors import Unavailable
+from torchwhen.model.job import Job
+from torchwhen.model.release import Release
 from torchwhen.progress import Progress
-from torchwhen.releases.release import Release
 from torchwhen.running import host, judge
-from torchwhen.running.job import Job
+from torchwhen.running.execution import NeedsWhole, Run, run_locally
 from torchwhen.running.launch import Transcripts
-from torchwhen.running.local import NeedsWhole, Run, run_locally
-from torchwhen.running.suite import summed_up
+from torchwhen.running.pytest_runs import summed_up
 from torchwhen.running.turns import Turn
-from torchwhen.text import size
 
 
 def obstacle(job: Job) -> str | None:

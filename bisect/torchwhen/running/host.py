@@ -10,9 +10,9 @@ from pathlib import Path
 
 import psutil
 
-from torchwhen.files import digest
+from torchwhen.common.files import digest
+from torchwhen.common.text import plural
 from torchwhen.releases.cuda import Gpu
-from torchwhen.text import plural
 
 LACKS_A_GPU = "this host has no NVIDIA GPU"
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from torchwhen.files import fingerprint
+from torchwhen.common.files import fingerprint
 
 Inputs = dict[str, str | None]  # by path; None for a file that was not there
 

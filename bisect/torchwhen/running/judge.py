@@ -8,14 +8,14 @@ from dataclasses import replace
 from packaging.version import Version
 
 from torchwhen.cases.syntax import loop_at, statement_at
-from torchwhen.releases.release import parse_release
-from torchwhen.results import Sample
-from torchwhen.running.attempt import Attempt
+from torchwhen.common.text import duration, size
+from torchwhen.model.attempt import Attempt
+from torchwhen.model.job import Job
+from torchwhen.model.release import parse_release
+from torchwhen.model.results import Sample
 from torchwhen.running.code import Code, Frame
-from torchwhen.running.job import Job
 from torchwhen.running.lacks import what_is_lacking
 from torchwhen.running.trace import Event, Trace
-from torchwhen.text import duration, size
 
 # Raise this when the same trace would be judged differently, so that stored attempts run again.
 REVISION = 2

@@ -2,7 +2,7 @@
 
 import re
 
-from torchwhen.running.attempt import Lack
+from torchwhen.model.attempt import Lack
 from torchwhen.running.code import Code, Frame
 
 # Raised where the script calls torch. Deeper down, the same words are torch's own mistake.

@@ -11,10 +11,10 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
-from torchwhen import interrupt
-from torchwhen.errors import Unavailable
+from torchwhen.common import interrupt
+from torchwhen.common.errors import Unavailable
+from torchwhen.model.job import Job
 from torchwhen.running import host
-from torchwhen.running.job import Job
 from torchwhen.running.stage import Stage, Start
 from torchwhen.running.turns import Turn
 

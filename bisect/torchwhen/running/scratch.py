@@ -11,7 +11,8 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
-from torchwhen.project import Snapshot
+from torchwhen.cases.project import copy_snapshot
+from torchwhen.model.needs import Snapshot
 
 _NAMED_FILE_BYTES = 500_000_000
 _COPIED_BYTES = 100_000_000  # in all, for modules and the files in named folders
@@ -39,7 +40,7 @@ class Scratch:
     def copy(self, project: Snapshot) -> None:
         """Any program may write to a command's files, so as few as possible are links."""
         self._copies_all = True
-        project.copy_to(self.inside(project.folder), _NAMED_FILE_BYTES)
+        copy_snapshot(project, self.inside(project.folder), _NAMED_FILE_BYTES)
 
     def show(self, folders: list[Path], surroundings: list[Path]) -> list[Path]:
         """Mirror `folders`, and what is named in `surroundings`. Returns the named files."""

@@ -8,8 +8,8 @@ from pathlib import Path
 from torchwhen.cases import syntax
 from torchwhen.envs.environment import NO_GPU, Environment, driver_variables
 from torchwhen.envs.programs import add_programs
+from torchwhen.model.job import Job
 from torchwhen.running import inputs
-from torchwhen.running.job import Job
 from torchwhen.running.scratch import Scratch
 from torchwhen.running.stage import Stage
 
@@ -65,7 +65,7 @@ class Staging:
             "TORCHWHEN_SCRATCH": f"{scratch.root}/",
             "TORCHWHEN_OWN_FOLDERS": "\n".join(f"{each}/" for each in ours),
         }
-        watchers = ("inputs", "command") if case.command else ("inputs",)
+        watchers = ("reads", "command") if case.command else ("reads",)
         venv = environment.venv(work / "venv", *watchers, settings=settings)
         if case.command:
             add_programs(venv, environment.sites)
@@ -85,7 +85,7 @@ class Staging:
         own.mkdir()
         for name in ("events", "stacks"):
             (own / name).touch()
-        skips_guard = case.kernel and syntax.guard_only_calls_kernel(case.tree)
+        skips_guard = case.kernel and syntax.guard_only_calls_kernel(syntax.parse(case.source))
         # An absolute path into the project would lead out of the scratch folder.
         mirrored = f"{self.script.parent}/"
         command = [word.replace(f"{case.folder}/", mirrored) for word in case.command]

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from torchwhen import interrupt
+from torchwhen.common import interrupt
 
 
 class Turns:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import pairwise
 
-from torchwhen.running.attempt import Attempt
+from torchwhen.model.attempt import Attempt
 from torchwhen.search.flakiness import chance_of_missing
 from torchwhen.search.history import History
 from torchwhen.search.signatures import alike

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
-from torchwhen.running.attempt import Attempt
+from torchwhen.common.text import plural
+from torchwhen.model.attempt import Attempt
 from torchwhen.search.edges import Mark, middle_of
 from torchwhen.search.flakiness import ATTEMPTS_TO_CATCH_ONE_IN_FIVE
 from torchwhen.search.following import Followed, both_edges, conclude, newer_edge, older_edge
@@ -17,7 +18,6 @@ from torchwhen.search.question import (
     require_pass,
 )
 from torchwhen.search.signatures import is_about_torch, matches
-from torchwhen.text import plural
 
 _Wanted = Callable[[Attempt], bool]
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from torchwhen.results import ChangeKind
-from torchwhen.running.attempt import Attempt
+from torchwhen.model.attempt import Attempt
+from torchwhen.model.results import ChangeKind
 from torchwhen.search.edges import Edge, Mark, find_edge
 from torchwhen.search.history import Answer, Boundary, History
 from torchwhen.search.signatures import alike, is_about_torch, is_cleaned_up, matches

@@ -4,8 +4,8 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from torchwhen.results import ChangeKind, Status, Step
-from torchwhen.running.attempt import Attempt
+from torchwhen.model.attempt import Attempt
+from torchwhen.model.results import ChangeKind, Status, Step
 
 # A release's position, the number of its attempts so far, and a guess at the releases to go.
 Runner = Callable[[int, int, int], Attempt]

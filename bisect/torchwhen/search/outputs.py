@@ -5,11 +5,11 @@ import math
 import re
 from itertools import zip_longest
 
-from torchwhen.running.attempt import Attempt
+from torchwhen.common.text import plural
+from torchwhen.model.attempt import Attempt
 from torchwhen.search.edges import Mark, find_edge
 from torchwhen.search.history import Answer, Boundary, History, coarse_to_fine
 from torchwhen.search.question import Inconclusive, Question, require_a_runnable_script
-from torchwhen.text import plural
 
 DEFAULT_TOLERANCE = 1e-4
 _TOKEN = re.compile(r"(-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)|[^\W\d]\w*|\S")

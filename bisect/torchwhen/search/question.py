@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from torchwhen.running.attempt import Attempt
+from torchwhen.model.attempt import Attempt
 from torchwhen.search.history import History
 
 _REMEDIES = {

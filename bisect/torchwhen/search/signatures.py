@@ -2,7 +2,7 @@
 
 import re
 
-from torchwhen.running.attempt import Attempt
+from torchwhen.model.attempt import Attempt
 
 # Corrupt memory raises any of the other signals, anywhere later. These come at the faulty call.
 _EXACT_SIGNALS = {"SIGFPE", "SIGILL"}

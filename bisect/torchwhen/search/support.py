@@ -7,10 +7,10 @@ from itertools import groupby
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from torchwhen.releases.release import is_tagged
-from torchwhen.results import Cell, Device, Support
-from torchwhen.running.attempt import SKIPPED
-from torchwhen.text import plural, ranges
+from torchwhen.common.text import plural, ranges
+from torchwhen.model.attempt import SKIPPED
+from torchwhen.model.release import is_tagged
+from torchwhen.model.results import Cell, Device, Support
 
 
 def find_support(

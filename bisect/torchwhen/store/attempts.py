@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pydantic import TypeAdapter
 
-from torchwhen.errors import TorchwhenError
-from torchwhen.running.attempt import Attempt
+from torchwhen.common.errors import TorchwhenError
+from torchwhen.model.attempt import Attempt
 from torchwhen.running.inputs import Inputs
 
 FORMAT_VERSION = 1

@@ -5,23 +5,23 @@ from dataclasses import replace
 
 from packaging.version import Version
 
-from torchwhen.cases.case import Case
-from torchwhen.errors import BadInput, Unavailable
-from torchwhen.releases.release import Release, parse_release
-from torchwhen.results import Cell, Finding, Support, Verdict, latest_date
+from torchwhen.analysis import nightlies
+from torchwhen.analysis.backtrace import stacks
+from torchwhen.analysis.findings import make_finding, tolerance
+from torchwhen.analysis.measuring import Measuring
+from torchwhen.analysis.row import Row
+from torchwhen.analysis.suite_searches import search_ends
+from torchwhen.common.errors import BadInput, Unavailable
+from torchwhen.model.case import Case
+from torchwhen.model.job import Job
+from torchwhen.model.release import Release, parse_release
+from torchwhen.model.results import Cell, Finding, Support, Verdict, latest_date
 from torchwhen.running.executor import obstacle
-from torchwhen.running.job import Job
 from torchwhen.search.failures import search_failure
 from torchwhen.search.outputs import search_output
 from torchwhen.search.question import Question
 from torchwhen.search.support import find_support
-from torchwhen.workflows import nightlies
-from torchwhen.workflows.evidence import stacks
-from torchwhen.workflows.findings import make_finding, tolerance
 from torchwhen.workflows.lab import Lab
-from torchwhen.workflows.measuring import Measuring
-from torchwhen.workflows.row import Row
-from torchwhen.workflows.suite_searches import search_ends
 
 
 def bisect_case(lab: Lab, case: Case, good: str | None, bad: str | None) -> Verdict:

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, ValidationError
 
-from torchwhen.errors import BadInput
-from torchwhen.project import read_pyproject
-from torchwhen.validation import Strict, first_mistake
+from torchwhen.cases.project import read_pyproject
+from torchwhen.common.errors import BadInput
+from torchwhen.common.validation import Strict, first_mistake
 from torchwhen.workflows.options import Options, read_options
 
 _WHERE = "pyproject.toml, [tool.torchwhen]"

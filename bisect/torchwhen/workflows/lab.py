@@ -3,31 +3,31 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, closing, suppress
 
-from torchwhen import interrupt
-from torchwhen.cases.case import Case
-from torchwhen.config import load_config
+from torchwhen.attempts.ahead import Ahead, Wish
+from torchwhen.attempts.scheduler import Scheduler
+from torchwhen.attempts.series import Ledger, Series
+from torchwhen.common import interrupt
+from torchwhen.common.errors import BadInput, Unavailable
+from torchwhen.common.files import cache_root
 from torchwhen.envs.cache import LayerCache
 from torchwhen.envs.provider import Provider
 from torchwhen.envs.uv import Uv
-from torchwhen.errors import BadInput, Unavailable
-from torchwhen.files import cache_root
+from torchwhen.model.attempt import Attempt
+from torchwhen.model.case import Case
+from torchwhen.model.job import Job
+from torchwhen.model.release import Release
+from torchwhen.model.results import Device
 from torchwhen.progress import Progress
 from torchwhen.releases.catalog import Catalog
 from torchwhen.releases.commits import Commits
-from torchwhen.releases.release import Release
+from torchwhen.releases.configuration import load_config
 from torchwhen.releases.sources import Sources, package_index
 from torchwhen.report.privacy import R, redacted
-from torchwhen.results import Device
 from torchwhen.running import host
-from torchwhen.running.attempt import Attempt
 from torchwhen.running.executor import Executor
-from torchwhen.running.job import Job
 from torchwhen.running.launch import Transcripts
-from torchwhen.running.scheduler import Scheduler
 from torchwhen.store.attempts import FILE_NAME, Store
-from torchwhen.workflows.ahead import Ahead, Wish
 from torchwhen.workflows.options import Options
-from torchwhen.workflows.series import Ledger, Series
 
 
 class Lab:

@@ -5,9 +5,9 @@ from collections import defaultdict
 from packaging.version import Version
 
 from torchwhen.envs.choosing import choose_python
-from torchwhen.envs.recipe import Needs
+from torchwhen.model.needs import Needs
+from torchwhen.model.release import Build, Release, python_name
 from torchwhen.releases import cuda
-from torchwhen.releases.release import Build, Release, python_name
 from torchwhen.running import host
 from torchwhen.workflows.lab import Lab
 

@@ -6,22 +6,22 @@ from typing import TypeVar
 
 from packaging.version import Version
 
-from torchwhen.cases.case import Case
-from torchwhen.errors import BadInput
-from torchwhen.releases.release import Release, parse_release
-from torchwhen.results import Device, Finding, Matrix, Metric, Shard, ShardRow, now
+from torchwhen.analysis.findings import Found, in_table, make_finding
+from torchwhen.analysis.measuring import Measuring
+from torchwhen.analysis.row import Row
+from torchwhen.analysis.suite_searches import search_grid
+from torchwhen.attempts.cluster.lab import ClusterLab, on_cluster
+from torchwhen.common.errors import BadInput
+from torchwhen.common.text import plural, suggestion
+from torchwhen.model.case import Case
+from torchwhen.model.release import Release, parse_release
+from torchwhen.model.results import Device, Finding, Matrix, Metric, Shard, ShardRow, now
+from torchwhen.report.news import read_baseline, with_news
 from torchwhen.running import host
 from torchwhen.search.rows import run_open_ends, search_row
-from torchwhen.text import plural, suggestion
-from torchwhen.workflows.cluster.lab import ClusterLab, on_cluster
-from torchwhen.workflows.findings import Found, in_table, make_finding
 from torchwhen.workflows.lab import Lab
-from torchwhen.workflows.measuring import Measuring
 from torchwhen.workflows.merging import merge_shards
-from torchwhen.workflows.news import read_baseline, with_news
-from torchwhen.workflows.row import Row
 from torchwhen.workflows.shards import Part, fingerprints, parse_shard, record_row, shard_releases
-from torchwhen.workflows.suite_searches import search_grid
 
 MAX_CELLS = 300_000
 _KERNEL_METRICS: tuple[Metric, ...] = ("time", "memory")

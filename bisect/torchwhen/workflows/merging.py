@@ -6,10 +6,10 @@ from typing import TypeVar
 
 from packaging.version import Version
 
-from torchwhen.errors import BadInput
-from torchwhen.results import CaseInfo, Device, Matrix, Shard
-from torchwhen.text import ranges
-from torchwhen.workflows.findings import in_table
+from torchwhen.analysis.findings import in_table
+from torchwhen.common.errors import BadInput
+from torchwhen.common.text import ranges
+from torchwhen.model.results import CaseInfo, Device, Matrix, Shard
 from torchwhen.workflows.replay import replay_row
 from torchwhen.workflows.shards import Part, shard_releases
 

@@ -11,17 +11,17 @@ from typing import Annotated, Any, Literal
 from packaging.requirements import Requirement
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 
-from torchwhen.cases.case import Case
-from torchwhen.config import Config
-from torchwhen.envs.local_packages import LocalPackage, is_local, is_torch, read_local_package
-from torchwhen.envs.recipe import Needs
-from torchwhen.errors import BadInput
-from torchwhen.files import relative_name, typed_path
-from torchwhen.results import Device, Metric
+from torchwhen.common.errors import BadInput
+from torchwhen.common.files import relative_name, typed_path
+from torchwhen.common.text import without_credentials
+from torchwhen.common.validation import Pattern, Seconds, Strict, checked_requirement, first_mistake
+from torchwhen.envs.local_packages import is_local, is_torch, read_local_package
+from torchwhen.model.case import Case
+from torchwhen.model.config import Config
+from torchwhen.model.job import Job, Runner, is_measured
+from torchwhen.model.needs import LocalPackage, Needs
+from torchwhen.model.results import Device, Metric
 from torchwhen.running import host
-from torchwhen.running.job import Job, Runner, is_measured
-from torchwhen.text import without_credentials
-from torchwhen.validation import Pattern, Seconds, Strict, checked_requirement, first_mistake
 
 _SECRET = re.compile(r"(?i)token|secret|key|pass|auth|cred|cookie|pwd|_pat")
 _SETTING = re.compile(r"\d{1,4}|[A-Za-z]{1,8}\d{0,3}")  # 1, true, avx512

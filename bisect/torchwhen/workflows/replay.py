@@ -9,26 +9,27 @@ from typing import Any, cast
 
 from packaging.version import Version
 
-from torchwhen.cases.case import make_case
+from torchwhen.analysis.findings import Found, make_finding
+from torchwhen.analysis.measuring import join_steps
+from torchwhen.analysis.row import Row, trade_name
+from torchwhen.analysis.suite_searches import search_grid
+from torchwhen.cases.making import make_case
+from torchwhen.common.errors import Unavailable
+from torchwhen.common.files import cache_root
 from torchwhen.envs.pythons import Interpreter
-from torchwhen.envs.recipe import Needs, Recipe
+from torchwhen.envs.recipe import Recipe
 from torchwhen.envs.resolve import Pin
-from torchwhen.errors import Unavailable
-from torchwhen.files import cache_root
+from torchwhen.model.attempt import Attempt
+from torchwhen.model.job import Job
+from torchwhen.model.needs import Needs
+from torchwhen.model.release import Build, Release
+from torchwhen.model.results import Finding, ShardRow
 from torchwhen.releases.commits import Commits
-from torchwhen.releases.release import Build, Release
-from torchwhen.results import Finding, ShardRow
-from torchwhen.running.attempt import Attempt
-from torchwhen.running.job import Job
 from torchwhen.search.history import Answer
 from torchwhen.search.rows import search_row
 from torchwhen.search.signatures import alike
-from torchwhen.workflows.findings import Found, make_finding
 from torchwhen.workflows.lab import Lab
-from torchwhen.workflows.measuring import join_steps
-from torchwhen.workflows.row import Row, trade_name
 from torchwhen.workflows.shards import ATTEMPTS
-from torchwhen.workflows.suite_searches import search_grid
 
 _NOT_RECORDED = Attempt("unavailable", "no shard ran it")
 

@@ -5,11 +5,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchwhen.cases.case import Case, make_command_case
 from torchwhen.cases.lookup import find_case, find_cases
-from torchwhen.errors import BadInput
+from torchwhen.cases.making import make_command_case
+from torchwhen.common.errors import BadInput
+from torchwhen.model.case import Case
+from torchwhen.model.spec import split_spec
 from torchwhen.progress import Progress
-from torchwhen.releases.spec import split_spec
 from torchwhen.workflows.defaults import read_defaults, words_of
 from torchwhen.workflows.lab import Lab, open_lab
 from torchwhen.workflows.options import Options

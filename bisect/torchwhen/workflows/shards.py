@@ -7,12 +7,12 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
-from torchwhen.errors import BadInput
-from torchwhen.files import digest
-from torchwhen.results import Finding, ShardRow
-from torchwhen.running.attempt import Attempt
+from torchwhen.analysis.row import Row, abridged
+from torchwhen.common.errors import BadInput
+from torchwhen.common.files import digest
+from torchwhen.model.attempt import Attempt
+from torchwhen.model.results import Finding, ShardRow
 from torchwhen.workflows.lab import Lab
-from torchwhen.workflows.row import Row, abridged
 
 ATTEMPTS = TypeAdapter(list[Attempt])
 

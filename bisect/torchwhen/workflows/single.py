@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from torchwhen.cases.case import Case
-from torchwhen.results import Cell
+from torchwhen.analysis.row import Row
+from torchwhen.model.case import Case
+from torchwhen.model.results import Cell
 from torchwhen.workflows.lab import Lab
-from torchwhen.workflows.row import Row
 
 
 def run_once(lab: Lab, case: Case, release: str, show: Callable[[Path, Path], None]) -> Cell:

@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from torchwhen.errors import BadInput
+from torchwhen.common.errors import BadInput
 
 from . import characters, magics, names, notebooks, reports
 from .lines import Line, join, number, parse, require_valid
 from .loose import is_inert, stray_output
-from .release import named_release
+from .versions import named_release
 
 __all__ = ["Script", "make_script"]
 

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 
-from torchwhen.errors import BadInput
+from torchwhen.common.errors import BadInput
 
 from . import names
 from .flow import bindings, callee

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from torchwhen.errors import BadInput
+from torchwhen.common.errors import BadInput
 
 # A comment or a string. An unclosed one runs to its natural end, which keeps scanning linear.
 LITERAL = (

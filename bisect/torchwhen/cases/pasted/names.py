@@ -4,7 +4,7 @@ import ast
 import builtins
 from collections.abc import Sequence
 
-from torchwhen.errors import BadInput
+from torchwhen.common.errors import BadInput
 
 from .flow import bindings, callee, certain
 from .lines import Line, place

@@ -3,7 +3,7 @@
 import json
 import re
 
-from torchwhen.errors import BadInput
+from torchwhen.common.errors import BadInput
 
 from . import characters, magics
 from .lines import Line, dedent, join, number, require_valid

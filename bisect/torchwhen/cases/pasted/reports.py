@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from torchwhen.errors import BadInput
+from torchwhen.common.errors import BadInput
 
-from . import magics, markdown, transcripts
+from . import fences, magics, transcripts
 from .choose import Piece, choose
 from .lines import Line, dedent, join, parse, require_valid, syntax_error
 from .loose import Chunk, Kind, chunks, is_inert, is_value, stray_output
@@ -41,11 +41,11 @@ def _pieces(lines: list[Line]) -> list[Piece]:
     known: set[str] = set()
     pieces: list[Piece] = []
     text: list[Line] = []
-    for block in markdown.blocks(lines):
+    for block in fences.blocks(lines):
         if block.language is None:
             pieces += _read(block.lines, known, fenced=False)
             text += block.lines
-        elif not _OTHER_LANGUAGE.search(markdown.outside_strings(block.lines)):
+        elif not _OTHER_LANGUAGE.search(fences.outside_strings(block.lines)):
             # Tags are often wrong, so any block counts that has an import, a prompt or a command.
             found = _read(block.lines, known, fenced=True)
             trusted = _PYTHON.fullmatch(block.language) or _IMPORT.search(join(block.lines))
@@ -61,7 +61,7 @@ def _set_apart(piece: Piece) -> bool:
 
 
 def _read(lines: list[Line], known: set[str], *, fenced: bool) -> list[Piece]:
-    rows = markdown.outside_strings(lines).split("\n")
+    rows = fences.outside_strings(lines).split("\n")
     prompts = (i for i, row in enumerate(rows) if transcripts.PROMPT.match(row))
     prompt = next((i for i in prompts if transcripts.PROMPT.match(lines[i].text)), len(lines))
     try:

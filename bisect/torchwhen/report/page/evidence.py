@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
+from torchwhen.model.results import Cell, Device, Metric, Sample, Setup
 from torchwhen.report import words
 from torchwhen.report.escape import plain
 from torchwhen.report.grid import MEANINGS, NOT_RUN, Grid, Row
 from torchwhen.report.page.table import Table
 from torchwhen.report.page.verdicts import Entry
-from torchwhen.results import Cell, Device, Metric, Sample, Setup
 
 # Where it goes in the dialog, its label and its text.
 Fact = tuple[Literal["result", "command", "output", "environment"], str, str]

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from torchwhen.model.results import Cell, ChangeKind, Device, Matrix
 from torchwhen.report import grid as layout
 from torchwhen.report.grid import Grid, Row
-from torchwhen.results import Cell, ChangeKind, Device, Matrix
 
 # Each state has a sign of its own, so that the grid reads without colour.
 SIGNS = {

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from torchwhen.model.results import CaseInfo, Change, Device, Finding, Matrix
 from torchwhen.report import grid as layout
 from torchwhen.report import words
-from torchwhen.results import CaseInfo, Change, Device, Finding, Matrix
 
 CHANGED, FAILING, UNSETTLED, STEADY, UNJUDGED = GROUPS = (
     "Changed between releases",

@@ -14,11 +14,11 @@ from typing import Any
 
 from docker.types import DeviceRequest, Mount, Ulimit
 
-from torchwhen.errors import Unavailable
+from torchwhen.common.errors import Unavailable
+from torchwhen.model.job import Job
 from torchwhen.running import host, supervisor
 from torchwhen.running.docker import view
 from torchwhen.running.docker.engine import Image, image_for
-from torchwhen.running.job import Job
 from torchwhen.running.stage import Stage, Start
 
 _RELAY = [sys.executable, "-P", str(Path(__file__).with_name("relay.py"))]

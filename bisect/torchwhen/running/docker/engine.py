@@ -11,11 +11,11 @@ from dataclasses import dataclass
 import docker
 from docker.errors import APIError, DockerException, ImageNotFound
 
-from torchwhen import shipped
-from torchwhen.errors import BadInput, TorchwhenError
+from torchwhen.common import shipped
+from torchwhen.common.errors import BadInput, TorchwhenError
+from torchwhen.common.text import without_credentials
+from torchwhen.model.results import Device
 from torchwhen.progress import Progress
-from torchwhen.results import Device
-from torchwhen.text import without_credentials
 
 IMAGES: dict[Device, str] = {"cpu": "torchwhen-cpu", "cuda": "torchwhen-cuda"}
 _PATIENCE_SECONDS = 20  # for an answer; a build has no limit

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from docker.types import Mount
 
-from torchwhen.errors import Unavailable
-from torchwhen.files import cache_root
+from torchwhen.common.errors import Unavailable
+from torchwhen.common.files import cache_root
 from torchwhen.running.stage import Stage
 
 # They hold credentials and sockets, or the image has its own.

@@ -1,0 +1,42 @@
+"""Where a failure happened: the Python stack, and gdb's for a crash."""
+
+import re
+import shutil
+from dataclasses import replace
+
+from torchwhen.analysis.row import Row
+from torchwhen.model.attempt import Attempt
+from torchwhen.search.history import Answer
+
+
+def stacks(row: Row, answer: Answer) -> tuple[str, str]:
+    """The Python stack and the native one, from a failing release at a boundary."""
+    if not (followed := answer.followed):
+        return "", ""
+    sides = [side for edge in answer.boundaries for side in (edge.after, edge.before)]
+    tried = [position for position, seen in enumerate(row.history.attempts) if seen]
+    position = next(
+        p for p in (*sides, *tried[::-1]) if row.typical(p, followed).outcome == followed.outcome
+    )
+    attempt = row.typical(position, followed)
+    has_gdb = row.job.runner == "docker" or shutil.which("gdb")
+    if attempt.outcome != "crash" or row.job.case.command or not has_gdb:
+        return attempt.stack, ""
+    debugged = replace(row.job, debugged=True, metric="outcome", timeout=row.job.timeout + 120)
+    for number in range(5 if row.history.passed(position) else 1):
+        if frames := _native_frames(row.attempt_as(debugged, position, number)):
+            return attempt.stack, f"On {row.history.names[position]}:\n{frames}"
+    return attempt.stack, ""
+
+
+def _native_frames(attempt: Attempt) -> str:
+    frames = re.findall(r"(?m)^(#\d+ +)(?:0x[0-9a-f]+ in )?(.*)", attempt.stdout)
+    return "".join(f"{number}{_brief(frame)}\n" for number, frame in frames)
+
+
+def _brief(frame: str) -> str:
+    """C++ templates make one frame run to thousands of characters."""
+    function, _, library = frame.partition(" from ")
+    function = function.removesuffix(" ()")
+    short = function if len(function) <= 140 else function[:137] + "..."
+    return short + (f" in {library.rpartition('/')[2]}" if library else "")

@@ -1,0 +1,59 @@
+"""Everything about a run but the release."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from torchwhen.common.text import plural
+from torchwhen.model.case import Case
+from torchwhen.model.needs import Needs
+from torchwhen.model.results import Device, Metric
+
+Runner = Literal["local", "docker"]
+
+
+def is_measured(case: Case, metric: Metric) -> bool:
+    return metric in ("time", "memory", "leak") or (case.kernel and metric == "outcome")
+
+
+@dataclass(frozen=True)
+class Job:
+    case: Case
+    device: Device
+    metric: Metric
+    needs: Needs
+    variables: dict[str, str]
+    threads: int | None
+    timeout: float
+    memory: int
+    needs_memory: int = 0
+    runner: Runner = "local"
+    only: tuple[str, ...] = ()  # of pytest's tests; with none, all of them
+    done: tuple[str, ...] = ()  # tests to leave out when going on after a crash
+    debugged: bool = False  # run under gdb, for a native backtrace
+
+    def __str__(self) -> str:
+        some = self.only and plural(len(self.only), "test")
+        marks = (self.case.variant, some, self.device == "cuda" and "cuda", self.debugged and "gdb")
+        return self.case.name + "".join(f" [{mark}]" for mark in marks if mark)
+
+    @property
+    def measured(self) -> bool:
+        return is_measured(self.case, self.metric)
+
+    @property
+    def kept_output_bytes(self) -> int:
+        return 2_000_000 if self.metric == "output" else 16_000
+
+    @property
+    def runs_alone(self) -> bool:
+        return self.measured or bool(self.needs_memory) or self.device == "cuda"
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        case = self.case
+        script = case.name, case.source, case.folder, case.folder and Path.cwd(), case.chosen.args
+        limits = self.threads, self.timeout, self.memory, self.kept_output_bytes
+        mode = self.device, self.measured, self.metric == "leak", self.debugged
+        command = case.command, case.project and case.project.fingerprint, self.only
+        return script, command, limits, mode, self.variables

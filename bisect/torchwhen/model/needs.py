@@ -1,0 +1,48 @@
+"""What a run asks of its environment."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from torchwhen.common.errors import Unavailable
+from torchwhen.model.release import OLDEST_PYTHON, Python, allowed_pythons
+
+Origin = tuple[str | None, str]  # the CUDA variant and the source
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """A project's files that are not ignored."""
+
+    folder: Path
+    fingerprint: str
+    files: tuple[Path, ...] = field(repr=False, compare=False)  # relative to the folder
+
+
+@dataclass(frozen=True)
+class LocalPackage:
+    source: Snapshot  # of a wheel, it is that one file
+    extras: tuple[str, ...]
+    requires_python: str = ""
+    torch_builders: tuple[str, ...] | None = None  # what builds it, if that needs torch too
+    compiles: bool = False  # against torch; else its setup.py only imports its own modules
+
+    @property
+    def wheel(self) -> Path | None:
+        return self.source.folder if not self.source.files else None
+
+
+@dataclass(frozen=True)
+class Needs:
+    requirements: tuple[str, ...] = ()
+    oldest_python: Python = OLDEST_PYTHON
+    newest_python: Python = (3, 99)
+    preferred: tuple[tuple[str, str], ...] = ()  # package versions to use where they are allowed
+    origin: Origin | None = None  # the kind of wheel to use, if the release has one
+    portable: bool = False  # the interpreter must work in a container, so not the system's
+    projects: tuple[LocalPackage, ...] = ()
+
+    def within(self, requires_python: str) -> "Needs":
+        pythons = allowed_pythons(requires_python, self.oldest_python, self.newest_python)
+        if not pythons:
+            raise Unavailable(f"no Python that could run it fits requires-python {requires_python}")
+        return replace(self, oldest_python=pythons[0], newest_python=pythons[1])
