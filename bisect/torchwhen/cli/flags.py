@@ -24,6 +24,7 @@ With = Annotated[
     list[str] | None, flag("--with", "REQUIREMENT", "A package to add, or a project: .[test]")
 ]
 Env = Annotated[list[str] | None, flag("--env", "K[=V]", "Pass a variable to the script.")]
+Writable = Annotated[list[str] | None, flag("--writable", "PATH", "Let the script change this.")]
 Timeout = Annotated[str | None, flag("--timeout", "S", "Seconds for one attempt.")]
 Threads = Annotated[str | None, flag("--threads", "N", "Torch's threads; 1 when measuring.")]
 Threshold = Annotated[str | None, flag("--threshold", "PERCENT", "The least change that counts.")]
@@ -53,6 +54,7 @@ _COMMON = {
     "runner": Runner,
     "requirements": With,
     "env": Env,
+    "writable": Writable,
     "timeout": Timeout,
     "threads": Threads,
     "threshold": Threshold,

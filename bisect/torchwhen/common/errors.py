@@ -11,3 +11,7 @@ class BadInput(TorchwhenError):
 
 class Unavailable(TorchwhenError):
     """A release cannot run here. This says nothing about torch."""
+
+
+class BuildFailed(Unavailable):
+    """The user's own project does not build for a release. Its cell is a failure, not a gap."""

@@ -17,6 +17,14 @@ def is_measured(case: Case, metric: Metric) -> bool:
 
 
 @dataclass(frozen=True)
+class Probe:
+    """A module of inside/probes/ that every Python process of a run installs as it starts."""
+
+    module: str
+    folder: Path  # for its order and its findings; it finds the path in TORCHWHEN_PROBE
+
+
+@dataclass(frozen=True)
 class Job:
     case: Case
     device: Device
@@ -31,6 +39,8 @@ class Job:
     only: tuple[str, ...] = ()  # of pytest's tests; with none, all of them
     done: tuple[str, ...] = ()  # tests to leave out when going on after a crash
     debugged: bool = False  # run under gdb, for a native backtrace
+    writable: tuple[Path, ...] = ()  # the user's paths that it may really change
+    probe: Probe | None = None
 
     def __str__(self) -> str:
         some = self.only and plural(len(self.only), "test")
@@ -54,6 +64,6 @@ class Job:
         case = self.case
         script = case.name, case.source, case.folder, case.folder and Path.cwd(), case.chosen.args
         limits = self.threads, self.timeout, self.memory, self.kept_output_bytes
-        mode = self.device, self.measured, self.metric == "leak", self.debugged
+        mode = self.device, self.measured, self.metric == "leak", self.debugged, self.writable
         command = case.command, case.project and case.project.fingerprint, self.only
         return script, command, limits, mode, self.variables

@@ -60,6 +60,7 @@ def run_locally(
         **ended,
         code=Code(case, script, [stage.cwd, *projects]),
         events=[event for event in events if case.command or event["pid"] == pid],
+        others=[event for event in events if not case.command and event["pid"] != pid],
         stacks=(stage.own / "stacks").read_text(errors="replace"),
     )
     attempt, cut_short_by = judge(trace, job, environment.recipe.build.release), None

@@ -65,7 +65,10 @@ class Staging:
             "TORCHWHEN_SCRATCH": f"{scratch.root}/",
             "TORCHWHEN_OWN_FOLDERS": "\n".join(f"{each}/" for each in ours),
         }
-        watchers = ("reads", "command") if case.command else ("reads",)
+        watchers: tuple[str, ...] = ("reads", "command" if case.command else "children")
+        if job.probe:
+            watchers += (f"probes.{job.probe.module}",)
+            settings["TORCHWHEN_PROBE"] = str(job.probe.folder)
         venv = environment.venv(work / "venv", *watchers, settings=settings)
         if case.command:
             add_programs(venv, environment.sites)

@@ -18,6 +18,7 @@ class Trace:
     stdout_is_whole: bool
     code: Code
     events: list[Event]  # of the script's own process, or of all of a command's
+    others: list[Event]  # of the processes that a script started
     stacks: str  # from faulthandler
     killed_for_memory: bool
 

@@ -31,7 +31,7 @@ _HOSTS_SHARE = 0.8  # of its memory; beyond that the kernel would start killing
 def _several(value: Any) -> Any:
     if isinstance(value, Mapping):
         return [f"{name}={text}" for name, text in value.items()]
-    return [value] if isinstance(value, str | int | float) else value
+    return [value] if isinstance(value, str | int | float | os.PathLike) else value
 
 
 def _devices(value: Any) -> Any:
@@ -81,6 +81,10 @@ class Options(Strict):
     ] = ()
     env: Annotated[
         tuple[Annotated[str, AfterValidator(_variable)], ...], BeforeValidator(_several)
+    ] = ()
+    writable: Annotated[
+        tuple[Annotated[Path, AfterValidator(lambda path: typed_path(str(path)).resolve())], ...],
+        BeforeValidator(_several),
     ] = ()
     timeout: Seconds | None = None
     threads: _Count | None = None
@@ -133,6 +137,7 @@ class Options(Strict):
             memory=min(memory, int(host.memory_bytes() * _HOSTS_SHARE) // 10**8 * 10**8),
             needs_memory=needs_memory,
             runner=self.runner,
+            writable=self.writable,
         )
 
     def command(self, job: Job, *ends: str, verb: str = "bisect") -> str:

@@ -1,0 +1,5 @@
+"""Watch the Python processes that a script starts."""
+
+
+def install() -> None:
+    pass

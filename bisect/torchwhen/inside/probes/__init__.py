@@ -1,0 +1,1 @@
+"""Modules that look into a run, or change it, to find the cause of a change."""
