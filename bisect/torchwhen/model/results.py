@@ -1,12 +1,10 @@
 """What the commands print and the Python API returns. These models are the JSON format."""
 
-import json
-import math
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from torchwhen.model.record import Record
 
 SCHEMA_VERSION = 1
 
@@ -18,23 +16,6 @@ Status = Literal["found", "no-change", "inconclusive"]
 ChangeKind = Literal[
     "introduced", "fixed", "first-seen", "changed", "slower", "faster", "grew", "shrank", "drift"
 ]
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-    def to_json(self) -> str:
-        # pydantic's own JSON refuses lone surrogates, and turns infinity into an unreadable null.
-        return json.dumps(_finite(self.model_dump()), indent=1)
-
-
-def _finite(value: object) -> object:
-    """JSON has no infinity or NaN. As strings, pydantic reads them back."""
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, tuple | list):
-        return [_finite(item) for item in value]
-    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
 class Setup(Record):

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from torchwhen.common.text import without_credentials, without_escapes
-from torchwhen.model.results import Record
+from torchwhen.model.record import Record
 from torchwhen.releases import mirrors
 from torchwhen.releases.configuration import load_config
 

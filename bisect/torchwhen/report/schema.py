@@ -6,7 +6,8 @@ from pathlib import Path
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
-from torchwhen.model.results import Matrix, Record, Verdict
+from torchwhen.model.record import Record
+from torchwhen.model.results import Matrix, Verdict
 
 PUBLISHED: dict[str, type[Record]] = {"matrix.schema.json": Matrix, "bisect.schema.json": Verdict}
 

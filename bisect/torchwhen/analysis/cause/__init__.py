@@ -1,0 +1,1 @@
+"""From the two sides of a change to its cause."""
