@@ -2,6 +2,7 @@ import errno
 import json
 import math
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -9,9 +10,11 @@ import pytest
 from report.made_up import HALVED, awkward_matrix, cell, finding, matrix, timed
 from torchwhen.common.errors import BadInput
 from torchwhen.model.results import Change
+from torchwhen.report.ownership import require_room_for_reports
 from torchwhen.report.publish import load, publish
 
 SMALL = matrix(cell("1.0.0"))
+TIMED = matrix(timed("1.0.0", 1, peak=None), kernel=True)
 
 
 def contents(folder):
@@ -54,11 +57,77 @@ def test_every_linked_plot_exists_under_a_safe_name_of_its_own(tmp_path):
     assert linked == {name for name in contents(tmp_path) if name.startswith("plots/")}
 
 
+@pytest.fixture(scope="module")
+def earlier(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("earlier")
+    publish(TIMED, folder)
+    return folder
+
+
+def assert_refused(folder, name):
+    before = contents(folder)
+    for write in (require_room_for_reports, lambda folder: publish(TIMED, folder)):
+        with pytest.raises(BadInput, match=f"overwrite .*{name}, which torchwhen did not write"):
+            write(folder)
+    assert contents(folder) == before
+
+
+@pytest.mark.parametrize("in_a_report", [False, True])
+@pytest.mark.parametrize(
+    ("pattern", "text"),
+    [
+        ("matrix.csv", "case,variant\n1,2\n"),
+        ("matrix.md", "# PyTorch compatibility\n\nWe support 2.1 and later.\n"),
+        ("matrix.html", "<!DOCTYPE html>\n<title>PyTorch compatibility</title>"),
+        ("matrix.json", '{"schema_version": 1, "python": ["3.12"]}'),
+        ("matrix.schema.json", '{"$schema": "", "title": "Matrix"}'),
+        ("badge.svg", '<svg role="img" aria-label="torch: 2.1"></svg>'),
+        ("plots/*.svg", "<svg ></svg>"),
+    ],
+)
+def test_a_users_file_is_never_overwritten(tmp_path, earlier, pattern, text, in_a_report):
+    name = next(earlier.glob(pattern)).relative_to(earlier)
+    if in_a_report:
+        shutil.copytree(earlier, tmp_path, dirs_exist_ok=True)
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text(text)
+    assert_refused(tmp_path, name)
+
+
+def test_a_link_or_a_folder_keeps_its_name(tmp_path, earlier):
+    (tmp_path / "matrix.csv").symlink_to(earlier / "matrix.csv")
+    assert_refused(tmp_path, "matrix.csv")
+    (tmp_path / "matrix.csv").unlink()
+    (tmp_path / "matrix.md").mkdir()
+    assert_refused(tmp_path, "matrix.md")
+
+
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+def test_an_earlier_report_is_replaced_around_the_users_plots(tmp_path, earlier, line_end):
+    (tmp_path / "plots").mkdir()
+    for name, data in contents(earlier).items():
+        (tmp_path / name).write_bytes(re.sub(rb"\r?\n", line_end, data))
+    (tmp_path / "plots" / "loss.svg").write_text("mine")
+    require_room_for_reports(tmp_path)
+    publish(TIMED, tmp_path)
+    assert contents(tmp_path) == {**contents(earlier), "plots/loss.svg": b"mine"}
+
+
+def test_the_committed_reports_and_reformatted_data_are_known(tmp_path):
+    shutil.copytree(Path(__file__).parents[2] / "reports", tmp_path, dirs_exist_ok=True)
+    require_room_for_reports(tmp_path)
+    (tmp_path / "matrix.json").write_text(json.dumps(json.loads(TIMED.to_json()), sort_keys=True))
+    publish(SMALL, tmp_path)
+    assert load(tmp_path) == SMALL
+
+
 @pytest.mark.parametrize("folder", ["taken", "taken/below"])
 def test_a_file_in_the_folders_place_is_bad_input(tmp_path, folder):
     (tmp_path / "taken").write_text("mine")
     with pytest.raises(BadInput, match="taken is a file, not a folder"):
         publish(SMALL, tmp_path / folder)
+    with pytest.raises(BadInput, match="taken is a file, not a folder"):
+        require_room_for_reports(tmp_path / folder)
 
 
 def test_a_failed_write_names_its_cause_and_leaves_the_old_report(tmp_path, monkeypatch):

@@ -9,6 +9,7 @@ from torchwhen.common.errors import BadInput
 from torchwhen.common.report_files import BADGE, CSV, DATA, HTML, MARKDOWN, SCHEMA, data_file
 from torchwhen.common.validation import first_mistake
 from torchwhen.model.results import SCHEMA_VERSION, Matrix
+from torchwhen.report.ownership import require_room
 from torchwhen.report.privacy import redacted
 from torchwhen.report.writing import write_whole
 
@@ -16,6 +17,7 @@ from torchwhen.report.writing import write_whole
 def publish(matrix: Matrix, folder: Path) -> list[Path]:
     """Write the Markdown, the HTML and the data, whose paths it returns, and the other files."""
     files = _render(redacted(matrix))
+    require_room(folder, files)
     for name, text in files.items():
         write_whole(folder / name, text.encode())
     return [folder / name for name in (MARKDOWN, HTML, DATA)]

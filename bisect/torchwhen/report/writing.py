@@ -25,12 +25,4 @@ def write_whole(path: Path, data: bytes, *, like: os.stat_result | None = None) 
         finally:
             partial.unlink(missing_ok=True)
     except OSError as error:
-        blocker = next((parent for parent in path.parents if _is_file(parent)), None)
-        cause = f"{blocker} is a file, not a folder" if blocker else error.strerror
-        raise BadInput(f"Cannot write {path}: {cause}.") from None
-
-
-def _is_file(path: Path) -> bool:
-    with contextlib.suppress(OSError):
-        return path.is_file()
-    return False
+        raise BadInput(f"Cannot write {path}: {error.strerror}.") from None
