@@ -3,7 +3,7 @@ import ast
 import pytest
 
 from torchwhen.cases import syntax
-from torchwhen.cases.lookup import default_cases, further_cases
+from torchwhen.cases.lookup import default_cases, find_case, further_cases
 from torchwhen.cases.making import make_case
 from torchwhen.common.errors import BadInput
 
@@ -65,3 +65,22 @@ def test_a_mistake_in_metadata_is_named(block, message):
 )
 def test_gpu_calls_inside_try_are_seen(body, caught):
     assert syntax.catches_gpu_errors(ast.parse(f"try:\n  {body}\nexcept: pass")) is caught
+
+
+@pytest.mark.parametrize(
+    ("mark", "encoding"),
+    [
+        *(("", encoding) for encoding in ("utf-8", "windows-1252")),
+        *(("\ufeff", f"utf-{form}") for form in ("8", "16-le", "16-be", "32-le", "32-be")),
+    ],
+)
+def test_a_file_reads_the_same_however_it_was_saved(tmp_path, mark, encoding):
+    script = "print('café \u2013 5 €')\n"
+    (tmp_path / "bug.py").write_bytes((mark + script).encode(encoding))
+    assert find_case(str(tmp_path / "bug.py")).source == script
+
+
+@pytest.mark.parametrize("data", [b"x = 1 # \x81", "x = 1 # ab".encode("utf-16")[:-1]])
+def test_a_damaged_byte_spoils_only_itself(tmp_path, data):
+    (tmp_path / "bug.py").write_bytes(data)
+    assert find_case(str(tmp_path / "bug.py")).source.startswith("x = 1 # ")

@@ -1,5 +1,6 @@
 """Users' files as text, and text that is safe to show."""
 
+import codecs
 import difflib
 import re
 from collections.abc import Iterable, Sequence
@@ -9,6 +10,14 @@ from typing import BinaryIO
 from torchwhen.common.errors import BadInput
 
 MAX_INPUT_BYTES = 5_000_000
+_ENCODINGS = {  # by byte-order mark; UTF-32's comes first because it begins with UTF-16's
+    codecs.BOM_UTF32_LE: "utf-32-le",
+    codecs.BOM_UTF32_BE: "utf-32-be",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    codecs.BOM_UTF8: "utf-8",
+    b"": "utf-8",
+}
 _ESCAPES = re.compile(
     r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
 )
@@ -32,13 +41,16 @@ def read_file(path: Path, limit: int = MAX_INPUT_BYTES) -> str:
 
 def read_stream(stream: BinaryIO, name: str, limit: int = MAX_INPUT_BYTES) -> str:
     """Decode a file as editors and Windows shells save it."""
-    from bs4.dammit import UnicodeDammit
-
     data = stream.read(limit + 1)
     if len(data) > limit:
         raise BadInput(f"{name} is larger than the limit of {size(limit)}.")
-    decoded = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"])
-    return decoded.unicode_markup or "" if data else ""
+    mark = next(mark for mark in _ENCODINGS if data.startswith(mark))
+    try:
+        return data.removeprefix(mark).decode(_ENCODINGS[mark])
+    except UnicodeDecodeError:
+        # Behind a mark, the encoding is certain and only some bytes are damaged.
+        encoding = _ENCODINGS[mark] if mark else "windows-1252"
+        return data.removeprefix(mark).decode(encoding, errors="replace")
 
 
 def without_escapes(text: str) -> str:
