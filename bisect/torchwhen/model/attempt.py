@@ -8,8 +8,12 @@ from torchwhen.common.text import duration, size
 from torchwhen.model.results import Outcome, Sample, Setup
 
 # What a failure says is missing: part of torch's API, a package that the script imports, one
-# that torch or another package imports, or a name that the script never defined.
-Lack = Literal["api", "package", "dependency", "name"]
+# that torch or another package imports, a name that the script never defined, a file that it
+# reads, a folder that it saves into, or an environment variable.
+Lack = Literal["api", "package", "dependency", "name", "file", "folder", "variable"]
+# Why an attempt is `unavailable`, where that decides what happens next: something outside the run
+# killed it, or it is a test that pytest chose not to run.
+Excuse = Literal["killed", "skipped"]
 
 SESSION = ""
 SKIPPED = "skipped"  # how the detail of a test that pytest chose not to run begins
@@ -29,6 +33,8 @@ class Attempt:
     functions: tuple[str, ...] = ()  # the script's functions on the stack
     importing: bool = False
     lacks: Lack | None = None
+    lacking: str = ""  # the module, file, folder or variable, as the script or torch names it
+    excuse: Excuse | None = None
     stack: str = ""
     stdout: str = ""
     stderr: str = ""

@@ -89,7 +89,7 @@ def _signalled(trace: Trace, job: Job) -> Attempt:
     number = -trace.status
     name = next((s.name for s in signal.Signals if s == number), f"signal {number}")
     if number in _NOT_A_FAULT and not _SENDS_SIGNALS.search(job.case.source):
-        return Attempt("unavailable", f"{KILLED_FROM_OUTSIDE} ({name})")
+        return Attempt("unavailable", f"{KILLED_FROM_OUTSIDE} ({name})", excuse="killed")
     if number == signal.SIGABRT and "std::bad_alloc" in trace.stderr[-500:]:
         return _stopped(Attempt("oom", "std::bad_alloc"), trace)
     return _stopped(Attempt("crash", name, name), trace)

@@ -65,7 +65,7 @@ def attempt_of(test: str, suite: Attempt) -> Attempt:
         (suite.tests[name] for name in holders(test) if name in suite.tests), None
     )
     if not found or (test not in suite.tests and found.outcome == "pass"):
-        found = Attempt("unavailable", f"{SKIPPED}: pytest did not collect it")
+        found = _skipped("pytest did not collect it")
     if test not in suite.tests:  # a thousand tests may share it
         found = replace(found, stack=found.stack[-_SHARED_STACK_CHARACTERS:], stdout="", stderr="")
     return replace(found, setup=suite.setup, date=suite.date)
@@ -77,9 +77,13 @@ def holders(test: str) -> list[str]:
     return [*(test[:end] for end in ends), ".", SESSION]
 
 
+def _skipped(reason: str) -> Attempt:
+    return Attempt("unavailable", f"{SKIPPED}: {reason}" if reason else SKIPPED, excuse="skipped")
+
+
 def _judge_test(event: Event, trace: Trace) -> Attempt:
     if "skipped" in event:
-        return Attempt("unavailable", f"{SKIPPED}: {event['skipped']}".removesuffix(": "))
+        return _skipped(event["skipped"])
     if "raised" not in event:
         return Attempt("pass")
     failure = judge_exception(event["raised"], trace)

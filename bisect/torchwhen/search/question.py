@@ -9,8 +9,12 @@ _REMEDIES = {
     "package": "A package is missing: add it with --with.",
     "dependency": "A package is missing from the environment: add it with --with.",
     "name": "The script uses a name that it does not define.",
+    "file": "The file {} is missing, which is no fault of torch's: put it in place.",
+    "folder": "It saves into the folder {}, which does not exist: make it.",
+    "variable": "The variable {0} is not set: pass it with --env {0}=VALUE.",
     "gpu": "The script needs CUDA: run it with --device cuda, on a host with a GPU.",
 }
+_SHARED_BY_EVERY_RELEASE = ("package", "name", "file", "folder", "variable")
 
 
 @dataclass(frozen=True)
@@ -48,11 +52,12 @@ def require_pass(history: History, release: int, label: str) -> None:
 def require_a_runnable_script(history: History, release: int) -> None:
     """Stop at the first release if it shows a fault that every release will share."""
     attempt = history.first(release)
-    if attempt.lacks in ("package", "name") or attempt.wanted_a_gpu:
+    if attempt.lacks in _SHARED_BY_EVERY_RELEASE or attempt.wanted_a_gpu:
         raise contradiction(history, release, "torch", attempt)
 
 
 def contradiction(history: History, release: int, label: str, attempt: Attempt) -> Inconclusive:
     happened = f"gives {attempt}".rstrip(".") if attempt.ran else f"cannot run: {attempt.detail}"
     remedy = _REMEDIES.get("gpu" if attempt.wanted_a_gpu else attempt.lacks or "", "")
+    remedy = remedy.format(attempt.lacking)
     return Inconclusive(f"{label} {history.names[release]} {happened}. {remedy}".strip())
