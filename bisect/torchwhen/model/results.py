@@ -143,7 +143,7 @@ class CaseInfo(Record):
     link: str = ""
     reported: str = ""  # what the bug report claims; never a measurement
     kernel: bool = False
-    variants: dict[str, str] = {}  # name, and what it is for
+    variants: dict[str, str] = Field(default={})  # name, and what it is for
 
 
 class Verdict(Finding):
