@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any, Literal
 
+from pydantic import Field
+
 from torchwhen.model.record import Record
 
 SCHEMA_VERSION = 1
