@@ -1,10 +1,11 @@
 """A script or a command, and how to run it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from torchwhen.common.errors import BadInput
 from torchwhen.common.text import suggestion
+from torchwhen.model.claims import Claims
 from torchwhen.model.needs import Snapshot
 from torchwhen.model.release import Python
 from torchwhen.model.results import CaseInfo, Device, Metric
@@ -24,6 +25,10 @@ class Case:
     variant: str | None = None
     command: tuple[str, ...] = ()  # run in `project`, in place of a script
     project: Snapshot | None = None
+    claims: Claims = field(default_factory=Claims)
+    ranks: int = 0  # the processes that its torchrun line starts; 0 for a plain script
+    arguments: tuple[str, ...] = ()  # the script's own, from the user or from its report
+    moved_to_cpu: bool = False  # it was written for CUDA, and `source` has been rewritten
     # What its code shows:
     docstring: str = ""
     kernel: bool = False
@@ -49,6 +54,11 @@ class Case:
     @property
     def chosen(self) -> Variant:
         return self.settings.variants[self.variant] if self.variant else Variant()
+
+    @property
+    def argv(self) -> tuple[str, ...]:
+        """All that follows the script's name on its command line."""
+        return (*self.chosen.args, *self.arguments)
 
     @property
     def devices(self) -> tuple[Device, ...]:

@@ -62,7 +62,7 @@ class Job:
     @property
     def identity(self) -> tuple[object, ...]:
         case = self.case
-        script = case.name, case.source, case.folder, case.folder and Path.cwd(), case.chosen.args
+        script = case.name, case.source, case.folder, case.folder and Path.cwd(), case.argv
         limits = self.threads, self.timeout, self.memory, self.kept_output_bytes
         mode = self.device, self.measured, self.metric == "leak", self.debugged, self.writable
         command = case.command, case.project and case.project.fingerprint, self.only

@@ -36,7 +36,7 @@ class Staging:
     def __init__(self, job: Job, environment: Environment, work: Path, tmp: Path) -> None:
         self._job, self._environment = job, environment
         case, own = job.case, work / "own"
-        literals = [*case.possible_paths, *case.chosen.args, *case.command[1:]]
+        literals = [*case.possible_paths, *case.argv, *case.command[1:]]
         names = {name for text in literals for name in re.split(r"[/\s=]", text)}
         names |= set(_PYTEST_FILES if case.pytest_at else ())
         self.scratch = scratch = Scratch(work / "root", names)
@@ -97,7 +97,7 @@ class Staging:
         order = {
             "path": str(self.script),
             "folder": str(self.script.parent),
-            "args": case.chosen.args,
+            "args": case.argv,
             "module": "__kernel__" if skips_guard else "__main__",
             "kernel": case.kernel,
             "leak": job.metric == "leak",
