@@ -30,9 +30,16 @@ def locked(lock):
     return {tuple(line.split("/")[-1].split("#sha256:")) for line in conda.package_lines(lock)}
 
 
+def is_stale(python, folder):
+    path = conda.lock_path(python, folder)
+    return (
+        not path.exists() or locking.seal(python, conda.package_lines(path)) not in path.read_text()
+    )
+
+
 @pytest.mark.parametrize("python", locking.LOCKED_PYTHONS)
 def test_no_lock_is_stale(python):
-    assert not locking.is_stale(python, shipped.LOCKS), "run `nox -s lock`"
+    assert not is_stale(python, shipped.LOCKS), "run `nox -s lock`"
     assert "://" not in conda.lock_path(python, shipped.LOCKS).read_text()
 
 
@@ -44,16 +51,16 @@ def test_every_python_that_a_release_can_get_has_a_lock():
 
 
 def test_a_lock_that_is_missing_edited_or_from_another_spec_is_stale(tmp_path, monkeypatch):
-    assert locking.is_stale("3.6", tmp_path)
+    assert is_stale("3.6", tmp_path)
     copy = conda.lock_path("3.6", tmp_path)
     shutil.copy(conda.lock_path("3.6", shipped.LOCKS), copy)
-    assert not locking.is_stale("3.6", tmp_path)
+    assert not is_stale("3.6", tmp_path)
     shutil.copy(copy, conda.lock_path("3.7", tmp_path))
-    assert locking.is_stale("3.7", tmp_path)
+    assert is_stale("3.7", tmp_path)
     copy.write_text(copy.read_text().replace("/python-3.6.", "/python-3.6.1"))
-    assert locking.is_stale("3.6", tmp_path)
+    assert is_stale("3.6", tmp_path)
     monkeypatch.setattr(locking, "_UNUSED", ())
-    assert locking.is_stale("3.6", shipped.LOCKS)
+    assert is_stale("3.6", shipped.LOCKS)
 
 
 @pytest.mark.real_torch

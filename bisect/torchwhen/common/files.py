@@ -30,7 +30,7 @@ def read_json(path: Path) -> Any:
     """None if the file is absent or damaged: whatever is kept this way can be worked out again."""
     try:
         return json.loads(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError, ValueError):
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError):
         return None
 
 

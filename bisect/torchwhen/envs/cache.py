@@ -21,6 +21,8 @@ Builder = Callable[[Path], Facts]
 
 _MANIFEST = "layer.json"
 _SHORT_FOLDER = "short-folder"
+# The cache's folder may hold the user's files too. Only a name of this form is swept.
+_WORK_FOLDER = re.compile(r"torchwhen-[0-9a-f]{12}-\w{8}")
 _SEALED_AT = 1_000_000_000  # the manifest's time, which shows whether a copy kept files' times
 
 
@@ -97,7 +99,8 @@ class LayerCache:
         for layer in layers:
             if freed >= excess:
                 break
-            freed += layer.disk_bytes * self.evict(layer.folder.name)
+            if self.evict(layer.folder.name):
+                freed += layer.disk_bytes
         return freed
 
     def evict(self, name: str) -> bool:
@@ -115,7 +118,9 @@ class LayerCache:
         with ExitStack() as held:
             with self._locked("sweep", fcntl.LOCK_SH):
                 made = tempfile.TemporaryDirectory(
-                    dir=self._root / "work", ignore_cleanup_errors=True
+                    prefix=f"torchwhen-{secrets.token_hex(6)}-",
+                    dir=self._root / "work",
+                    ignore_cleanup_errors=True,
                 )
                 held.enter_context(_flocked(os.open(made.name, os.O_RDONLY), fcntl.LOCK_EX))
             yield Path(held.enter_context(made))
@@ -124,6 +129,8 @@ class LayerCache:
         """Delete the work folders of runs that were killed."""
         with self._locked("sweep", fcntl.LOCK_EX):
             for folder in (self._root / "work").iterdir():
+                if not _WORK_FOLDER.fullmatch(folder.name):
+                    continue
                 try:
                     with _flocked(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB):
                         _remove_short_folder(folder)
@@ -154,10 +161,9 @@ class LayerCache:
 
     def _load(self, name: str) -> Layer | None:
         folder = self._root / "layers" / name
-        manifest = read_json(folder / _MANIFEST)
         try:
-            return Layer(folder, **manifest)
-        except TypeError:  # absent, or damaged
+            return Layer(folder, **read_json(folder / _MANIFEST))
+        except (TypeError, PermissionError):  # absent, damaged, or not a layer at all
             return None
 
     def _remove(self, folder: Path) -> None:

@@ -37,6 +37,8 @@ def choose_python(release: Release, needs: Needs, preferred: Sequence[str]) -> P
         bound = python_name(needs.oldest_python if too_old else needs.newest_python)
         wanted = f"{bound} or {'newer' if too_old else 'older'}"
         raise Unavailable(f"it needs Python {wanted}; this release has wheels for {has}")
+    if needs.python in fitting:
+        return needs.python
     return next((p for p in map(parse_python, preferred) if p in fitting), fitting[0])
 
 
@@ -79,6 +81,13 @@ class Recipes:
                     write_json(note, python_name(other))
                     return on(other)
             raise
+
+    def interpreter(self, release: Release, needs: Needs) -> Interpreter:
+        """The one that the release runs on, unless a package rules it out."""
+        python = choose_python(release, needs, self._config.pythons)
+        if installed := release.builds[0].installed:
+            return Interpreter(Path(installed.executable), installed.python)
+        return self._pythons.get(python, portable=needs.portable)
 
     def _over_installed(
         self, build: Build, installed: Installation, needs: Needs, projects: tuple[Project, ...]

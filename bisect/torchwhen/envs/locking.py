@@ -1,5 +1,6 @@
-"""Refresh locks/ with conda-lock, and tell when a lock is stale."""
+"""Refresh locks/ with conda-lock."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -9,9 +10,9 @@ from pathlib import Path
 
 import yaml
 
-from torchwhen.common.errors import TorchwhenError
+from torchwhen.common.errors import BadInput, TorchwhenError
 from torchwhen.common.files import digest
-from torchwhen.envs.conda import CHANNEL_PLACEHOLDER, lock_path, package_lines
+from torchwhen.envs.conda import CHANNEL_PLACEHOLDER, lock_path
 from torchwhen.model.release import parse_python
 from torchwhen.releases import mirrors
 
@@ -20,14 +21,18 @@ LOCKED_PYTHONS = ("3.6", "3.7", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3
 _PLATFORM = "linux-64"
 # A venv over the interpreter never sees them.
 _UNUSED = ("pip", "setuptools", "wheel")
+_SIGNATURE = "solved by conda-lock. `nox -s lock` writes this file."
 
 
 def write_lock(python: str, folder: Path) -> Path:
+    for path in (lock_path(each, folder) for each in LOCKED_PYTHONS):
+        if os.path.lexists(path) and not _is_ours(path):
+            raise BadInput(f"{path} was not written by torchwhen. Move it, or give another --out.")
     lines = _solve(python)
     header = [
-        f"# {_spec(python)}, solved by conda-lock. `nox -s lock` writes this file.",
+        f"# {_spec(python)}, {_SIGNATURE}",
         f"# platform: {_PLATFORM}",  # `conda-lock install` refuses a lock without this line
-        _seal(python, lines),
+        seal(python, lines),
         "@EXPLICIT",
     ]
     folder.mkdir(parents=True, exist_ok=True)
@@ -36,10 +41,8 @@ def write_lock(python: str, folder: Path) -> Path:
     return path
 
 
-def is_stale(python: str, folder: Path) -> bool:
-    """Whether the lock is missing, was solved from another spec, or has been edited since."""
-    path = lock_path(python, folder)
-    return not (path.exists() and _seal(python, package_lines(path)) in path.read_text())
+def _is_ours(path: Path) -> bool:
+    return path.is_file() and _SIGNATURE in path.read_text(errors="replace").partition("\n")[0]
 
 
 def _spec(python: str) -> str:
@@ -48,7 +51,8 @@ def _spec(python: str) -> str:
     return f"python={python}.*=*_{build}"
 
 
-def _seal(python: str, lines: list[str]) -> str:
+def seal(python: str, lines: list[str]) -> str:
+    """The line that shows that a lock was solved from this spec, and not edited since."""
     # conda-lock's own input_hash covers the channel's address, so it differs behind each mirror.
     return f"# seal: {digest(_spec(python), _PLATFORM, _UNUSED, lines)}"
 

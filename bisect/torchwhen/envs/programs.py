@@ -30,4 +30,4 @@ def add_programs(venv: Venv, sites: Sequence[Path]) -> None:
         with program.open("rb") as stream:
             start = stream.read(1000)
         is_python = start.startswith(b"#!") and b"/python" in b"".join(start.splitlines()[:2])
-        add(program.name, *[venv.python] * is_python, program)
+        add(program.name, *([venv.python, program] if is_python else [program]))

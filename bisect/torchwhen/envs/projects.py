@@ -1,5 +1,6 @@
 """A local package is built from a copy of its files, and becomes a layer."""
 
+import re
 import shutil
 import sys
 from collections.abc import Callable, Iterator
@@ -12,7 +13,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from torchwhen.cases.project import copy_snapshot, read_pyproject
-from torchwhen.common.errors import BadInput, Unavailable
+from torchwhen.common.errors import BadInput, BuildFailed, Unavailable
 from torchwhen.common.files import digest, read_json, write_json
 from torchwhen.common.text import suggestion
 from torchwhen.envs.cache import Facts, Layer, LayerCache
@@ -20,14 +21,26 @@ from torchwhen.envs.companions import COMPANIONS
 from torchwhen.envs.environment import Environment, package_facts
 from torchwhen.envs.local_packages import is_torch
 from torchwhen.envs.programs import add_programs
+from torchwhen.envs.pythons import Interpreter
 from torchwhen.envs.recipe import Project, Recipe
 from torchwhen.envs.resolve import Hollow
-from torchwhen.envs.uv import Uv
+from torchwhen.envs.uv import Uv, UvFailed
 from torchwhen.model.needs import LocalPackage, Snapshot
 from torchwhen.model.release import parse_python
 from torchwhen.progress import Progress
 
 Open = Callable[[Recipe, str], AbstractContextManager[Environment]]
+
+# What stops a build through no fault of the project's: the network, the index, the disk, the
+# memory, or a host with no compiler or no headers.
+_NOT_THE_PROJECTS_FAULT = re.compile(
+    r"Failed to (fetch|download|install requirements)|not found in the (package registry|cache)"
+    r"|network was disabled|URLError|ConnectionError|Connection (refused|reset|timed out)"
+    r"|Could not resolve host|failure in name resolution|Network is unreachable"
+    r"|Disk quota exceeded|Read-only file system|Killed signal terminated|Cannot allocate memory"
+    r"|Python\.h: No such file|command '[^']*' failed: No such file|unable to execute '"
+    r"|No such file or directory: '[^']*(cc|\+\+|clang)'"
+)
 
 
 class Projects:
@@ -40,12 +53,19 @@ class Projects:
         self._progress = progress
         self._open = open_environment
 
-    def describe(self, package: LocalPackage, builder: Recipe | None) -> Project:
-        """`builder` is the torch that it compiles against, if it does."""
+    def describe(
+        self, package: LocalPackage, builder: Recipe | None, interpreter: Interpreter | None = None
+    ) -> Project:
+        """`builder` is the torch that it compiles against, if it does.
+
+        Otherwise it is built with `interpreter`, or with the host's Python.
+        """
         key = digest(package.source.fingerprint, builder and builder.identity)
+        if interpreter:
+            key = digest(key, parse_python(interpreter.version))
         path = self._folder / f"{key}.project"
         if (facts := read_json(path)) is None:
-            with self._wheel(package, key, builder, None) as layer:
+            with self._wheel(package, key, builder, interpreter) as layer:
                 write_json(path, facts := layer.facts)
         fields = message_from_string(facts["metadata"])
         known = [canonicalize_name(extra) for extra in fields.get_all("Provides-Extra", ())]
@@ -63,17 +83,19 @@ class Projects:
         )
         declared = _declared(requires, package.extras)
         python = fields.get("Requires-Python", "")
-        return Project(package, key, hollow, python, declared, facts["pure"], builder)
+        return Project(package, key, hollow, python, declared, facts["pure"], builder, interpreter)
 
     @contextmanager
     def layer(self, project: Project, recipe: Recipe) -> Iterator[Layer]:
         python = parse_python(recipe.interpreter.version)
-        fits = project.pure or project.builder or python == sys.version_info[:2]
+        first = project.built_with
+        built_for = parse_python(first.version) if first else sys.version_info[:2]
+        fits = project.pure or project.builder or python == built_for
 
         def install(files: Path) -> Facts:
             key = project.key if fits else digest(project.key, python)
             with self._wheel(
-                project.package, key, project.builder, None if fits else recipe
+                project.package, key, project.builder, first if fits else recipe.interpreter
             ) as made:
                 wheel = next(made.files.glob("*.whl")).as_uri()
                 self._uv.install([f"{project.name} @ {wheel}"], recipe.interpreter.path, files)
@@ -83,7 +105,7 @@ class Projects:
             yield layer
 
     def _wheel(
-        self, package: LocalPackage, key: str, builder: Recipe | None, target: Recipe | None
+        self, package: LocalPackage, key: str, builder: Recipe | None, target: Interpreter | None
     ) -> AbstractContextManager[Layer]:
         def build(files: Path) -> Facts:
             from torchwhen.envs.download import LocalFile
@@ -100,23 +122,23 @@ class Projects:
                 wheel = next(files.glob("*.whl"))
                 metadata = Wheel(LocalFile(wheel)).metadata()
             except (Unavailable, DamagedWheel) as error:
-                raise Unavailable(f"{name} could not be built: {error}") from None
+                kind = BuildFailed if isinstance(error, BuildFailed) else Unavailable
+                raise kind(f"{name} could not be built: {error}") from None
             return {"metadata": metadata, "pure": wheel.name.endswith("-none-any.whl")}
 
         return self._cache.use(f"wheel-{key}", build)
 
     def _build(
-        self, package: LocalPackage, builder: Recipe | None, target: Recipe | None, out: Path
+        self, package: LocalPackage, builder: Recipe | None, target: Interpreter | None, out: Path
     ) -> None:
         with ExitStack() as held:
             work = held.enter_context(self._cache.work_folder())
             source = _copy(package.source, work / package.source.folder.name)
             command = ["build", "--wheel", "--no-sources", "--out-dir", str(out), str(source)]
-            python, variables = target.interpreter.path if target else Path(sys.executable), {}
+            python, variables = target.path if target else Path(sys.executable), {}
             if builder:
-                environment = held.enter_context(
-                    self._open(builder, "to compile" * package.compiles)
-                )
+                whole_because = "to compile" if package.compiles else ""
+                environment = held.enter_context(self._open(builder, whole_because))
                 venv = environment.venv(work / ".torchwhen-venv")
                 add_programs(venv, environment.sites)
                 command.append("--no-build-isolation")
@@ -124,10 +146,13 @@ class Projects:
             command += ["--python", str(python)]
             try:
                 self._uv.run(command, work, cache=self._folder / "uv", building=variables)
-            except Unavailable:
-                if package.compiles or not (builder and venv.reached_for()):
+            except UvFailed as error:
+                if builder and not package.compiles and venv.reached_for():
+                    self._build(replace(package, compiles=True), builder, target, out)
+                elif _NOT_THE_PROJECTS_FAULT.search(" ".join(error.stderr.split())):
                     raise
-                self._build(replace(package, compiles=True), builder, target, out)
+                else:
+                    raise BuildFailed(str(error)) from None
 
 
 def declared_by(recipe: Recipe, project: Snapshot | None) -> str | None:

@@ -1,5 +1,6 @@
 """The cheapest environment that will do: slim where that works, else whole."""
 
+import copy
 import threading
 import time
 from collections.abc import Iterator
@@ -22,10 +23,10 @@ from torchwhen.envs.environment import (
     driver_variables,
 )
 from torchwhen.envs.projects import Projects
-from torchwhen.envs.recipe import Recipe
+from torchwhen.envs.recipe import Project, Recipe
 from torchwhen.envs.uv import Uv
 from torchwhen.model.config import Config
-from torchwhen.model.needs import Needs
+from torchwhen.model.needs import LocalPackage, Needs
 from torchwhen.model.release import Release, parse_python, python_name
 from torchwhen.progress import Progress
 
@@ -46,7 +47,7 @@ class Provider:
         self._environments = Environments(cache, uv, progress)
         self._projects = Projects(root, cache, uv, progress, self.open)
         self._known: dict[object, Recipe] = {}
-        self._failed: dict[object, str] = {}
+        self._failed: dict[object, Unavailable] = {}
         self._launches_on_gpu: set[str] = set()
         self._locks: dict[object, threading.Lock] = {}
 
@@ -137,10 +138,23 @@ class Provider:
                 needs = needs.within(
                     f"=={python_name(parse_python(builder.interpreter.version))}.*"
                 )
-            with self._remembering((package, builder and builder.identity)):
-                projects.append(self._projects.describe(package, builder))
+            projects.append(self._describe(package, builder, release, needs))
             needs = needs.within(projects[-1].requires_python)
         return self._recipes.get(release, needs, tuple(projects))
+
+    def _describe(
+        self, package: LocalPackage, builder: Recipe | None, release: Release, needs: Needs
+    ) -> Project:
+        """One build with the host's Python usually serves all, but its failure decides nothing."""
+        try:
+            with self._remembering((package, builder and builder.identity)):
+                return self._projects.describe(package, builder)
+        except Unavailable:
+            if builder or package.wheel:
+                raise
+        interpreter = self._recipes.interpreter(release, needs)
+        with self._remembering((package, interpreter)):
+            return self._projects.describe(package, None, interpreter)
 
     def _why_not_slim(self, recipe: Recipe) -> str:
         from torchwhen.envs import standins
@@ -164,10 +178,10 @@ class Provider:
     @contextmanager
     def _remembering(self, key: object) -> Iterator[None]:
         if key in self._failed:
-            raise Unavailable(self._failed[key])
+            raise copy.copy(self._failed[key])
         try:
             yield
         except Unavailable as error:
             if not interrupt.is_ahead():  # the search may still need it, and deserves a try
-                self._failed[key] = str(error)
+                self._failed[key] = copy.copy(error)  # without its traceback
             raise

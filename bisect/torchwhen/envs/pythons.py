@@ -15,6 +15,9 @@ from torchwhen.progress import Progress
 
 # Builds from source often lack these modules, and torch needs them.
 _PROBE = "import bz2, ctypes, lzma, sqlite3, zlib, platform; print(platform.python_version())"
+# Only names that start so are written or replaced: a plain pythons/3.7 may be the user's own.
+# Older caches have such plain names, which are still read.
+_OURS = "torchwhen-python-"
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,9 @@ class Pythons:
     def get(self, python: Python, *, portable: bool = False) -> Interpreter:
         """A `portable` one is never the system's: its own folder is all that a container needs."""
         name = python_name(python)
-        note = self._folder / f"{name}{'-portable' * portable}.json"
-        if known := self._remembered(note):
+        note_name = f"{name}-portable.json" if portable else f"{name}.json"
+        note, earlier_note = self._folder / f"{_OURS}{note_name}", self._folder / note_name
+        if known := self._remembered(note) or self._remembered(earlier_note):
             return known
         with self._cache.exclusively(f"python-{name}"):
             if known := self._remembered(note):
@@ -48,11 +52,12 @@ class Pythons:
             return found
 
     def _remembered(self, note: Path) -> Interpreter | None:
-        relative, version, size = read_json(note) or ("", "", None)
-        path = self._folder / relative
-        return (
-            Interpreter(path, version) if path.is_file() and path.stat().st_size == size else None
-        )
+        match read_json(note):
+            case [str(relative), str(version), int(size)]:
+                path = self._folder / relative
+                if path.is_file() and path.stat().st_size == size:
+                    return Interpreter(path, version)
+        return None
 
     def _installed(self, name: str, work: Path) -> Interpreter | None:
         command = ["python", "find", f"cpython@{name}", "--system", "--no-project"]
@@ -63,7 +68,7 @@ class Pythons:
 
     def _install(self, python: Python, work: Path) -> Interpreter:
         name = python_name(python)
-        final, staging, reasons = self._folder / name, work / "python", []
+        final, staging, reasons = self._folder / f"{_OURS}{name}", work / "python", []
         if found := _probed(final / "bin" / f"python{name}"):
             return found
         if self._uv.offline:

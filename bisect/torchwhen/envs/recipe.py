@@ -21,6 +21,7 @@ class Project:
     declared_torch: str | None
     pure: bool
     builder: "Recipe | None"
+    built_with: Interpreter | None = None  # a release's Python, if the host's could not build it
 
     @property
     def name(self) -> str:

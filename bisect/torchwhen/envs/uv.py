@@ -22,6 +22,12 @@ _FOR_BUILDS = re.compile(
 )
 
 
+class UvFailed(Unavailable):
+    """uv ran to its end, and refused."""
+
+    stderr = ""
+
+
 @dataclass(frozen=True)
 class Uv:
     index: str
@@ -55,10 +61,14 @@ class Uv:
         variables["UV_SKIP_WHEEL_FILENAME_CHECK"] = "1"  # some old torch wheels were renamed
         variables |= {"UV_DEFAULT_INDEX": self.index, "UV_CACHE_DIR": str(cache or work / "uv")}
         variables.pop("UV_NO_CACHE", None)
-        command = [find_uv_bin(), *arguments, "--color=never", *(["--offline"] * self.offline)]
+        command = [find_uv_bin(), *arguments, "--color=never"]
+        if self.offline:
+            command.append("--offline")
         done = run_tool(command, work, variables, stdin)
         if done.returncode:
-            raise Unavailable(_reason(done.stderr, work))
+            failure = UvFailed(_reason(done.stderr, work))
+            failure.stderr = done.stderr
+            raise failure
         return done.stdout
 
     def install(

@@ -40,6 +40,7 @@ class Needs:
     origin: Origin | None = None  # the kind of wheel to use, if the release has one
     portable: bool = False  # the interpreter must work in a container, so not the system's
     projects: tuple[LocalPackage, ...] = ()
+    python: Python | None = None  # to use wherever the release has a wheel for it
 
     def within(self, requires_python: str) -> "Needs":
         pythons = allowed_pythons(requires_python, self.oldest_python, self.newest_python)
