@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import textwrap
+from collections.abc import Callable
 
 import pytest
 
@@ -168,6 +169,84 @@ def test_the_script_prints_what_its_author_saw(text: str, output: str) -> None:
 def test_code_that_resembles_output_is_kept() -> None:
     more = ["assert torch.Size([3]) == x.shape", "x@x.t() + x", "cat = 1", "cat += 1"]
     assert code_of("Run it:\n" + CODE + "\n".join(more))[3:] == more
+
+
+def test_the_failing_line_of_a_report_stays() -> None:
+    report = "It fails:\n" + fence("import torch\ntorch.Size([4]).index(1)\nValueError: no\n")
+    assert code_of(report)[-1] == "torch.Size([4]).index(1)"
+
+
+@pytest.mark.parametrize("wrap", [fence, "Run it:\n{}".format, lambda s: fence("Run it:\n" + s)])
+@pytest.mark.parametrize(
+    "code",
+    [
+        "torch.Size([2]) + (x,)",
+        "torch.Size([2.5])",
+        "torch.Size(x)",
+        "torch.Size([1,\n    2]).numel()",
+        "torch.return_types.max((x, x)).values",
+        "tensor([1.]) // 0",
+        "tensor([1.])[5]",
+        "tensor(x)",
+        "x[0:2: 1] = 0",
+        "cat = x\ncat @ x",
+        "cd = 4\ncd //= 2",
+        "Killed = x.max()",
+        "Scale: float = 2.0",
+        "Net = torch.nn.ReLU()\nNet (x)",
+        "[a, b] = torch.split(\n    x, 2\n)",
+        "x + torch.ones(\n    4\n)",
+    ],
+)
+def test_a_statement_is_never_taken_for_output(code: str, wrap: Callable[[str], str]) -> None:
+    assert f"\n{code}\n" in make_script(wrap(f"{CODE}{code}\n{TRACEBACK}")).source
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        fence(CODE) + fence("torch.relu(x)\n", "shell"),
+        fence(CODE) + fence("And then:\ntorch.relu(x)\n"),
+        fence(CODE + TRACEBACK.replace("RuntimeError", "exc.Unsupported") + "torch.relu(x)\n"),
+        ">>> torch.__version__\n'2.1.0'\n\nThe script:\n" + CODE + "torch.relu(x)\n",
+        "Python 3.9\n" + textwrap.indent(CODE + "torch.relu(x)\n", "    "),
+    ],
+)
+def test_code_after_output_or_under_a_wrong_tag_is_kept(text: str) -> None:
+    assert code_of(text) == [*CODE.splitlines(), "torch.relu(x)"]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "NameError: name 'warnings' is not defined",
+        "  File \"torch/a.py\", line 3\nNameError: name 'x' is not defined",
+        '  File "<eval_with_key>.1", line 4\nSyntaxError: invalid syntax',
+        "~/torch/fx/a.py in f()\nIndentationError: unexpected indent",
+    ],
+)
+def test_an_error_from_inside_torch_is_no_typing_slip(reply: str) -> None:
+    assert "x.f()" in make_script(f">>> x = torch.ones(1)\n>>> x.f()\n{reply}\n>>> x\n").source
+
+
+def test_what_ran_before_a_slip_stays() -> None:
+    cell = "In [1]: x = 1\n   ...: prnt(x)\nNameError: name 'prnt' is not defined\nIn [2]: x\n"
+    assert printed(cell) == "1\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "edit"),
+    [
+        (fence(CODE + "tensor(3.)\nx += 1\nKilled\n"), "output and prose at line 5; line 7"),
+        (fence(CODE) + "I tried this too.\nx.add_(1)\n", "the code at line 7"),
+        (
+            ">>> 1 +\nSyntaxError: invalid syntax\n>>> 1\n",
+            "the transcript's typing slips at line 1",
+        ),
+    ],
+)
+def test_the_lines_that_were_left_out_are_named(text: str, edit: str) -> None:
+    assert any(made.endswith(edit) for made in make_script(text).edits)
 
 
 def test_a_transcript_reaches_its_last_failure() -> None:

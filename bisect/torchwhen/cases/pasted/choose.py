@@ -9,7 +9,7 @@ from torchwhen.common.errors import BadInput
 
 from . import names
 from .flow import bindings, callee
-from .lines import Line, join, parse, place
+from .lines import Line, join, listed, parse, place
 
 _ASIDE = re.compile(r"expected|environment|versions|additional|workaround|\bfix|solution", re.I)
 _REPRODUCER = re.compile(r"repro|\bminim(?:al|um)\b|\bmwe\b", re.I)
@@ -60,12 +60,8 @@ def choose(pieces: list[Piece], edits: list[str]) -> list[Line]:
     edits.extend(edit for piece in chosen for edit in piece.edits)
     kept = set(chosen)
     if left := [piece for piece in pieces if piece not in kept]:
-        edits.append(f"left out the code at {_listed([place(piece.lines) for piece in left])}")
+        edits.append(f"left out the code at {listed([place(piece.lines) for piece in left])}")
     return [line for piece in chosen for line in (*piece.lines, Line(""))]
-
-
-def _listed(places: list[str]) -> str:
-    return "; ".join(places[:8]) + ("; ..." if len(places) > 8 else "")
 
 
 def _programs(pieces: list[Piece]) -> list[list[Piece]]:
@@ -168,7 +164,7 @@ def _pick(programs: list[list[Piece]]) -> list[Piece]:
     if len(best) > 1:
         places = [place([line for piece in program for line in piece.lines]) for program in best]
         raise BadInput(
-            f"The text has {len(best)} separate examples ({_listed(places)}), and does not say "
+            f"The text has {len(best)} separate examples ({listed(places)}), and does not say "
             "which one shows the bug. Keep only that one, or put them in one block to run them all."
         )
     return best[0]

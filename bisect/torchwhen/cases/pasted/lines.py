@@ -5,6 +5,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 from torchwhen.common.errors import BadInput
 
@@ -48,6 +49,17 @@ def place(lines: Sequence[Line]) -> str:
     first, last = numbers[0], numbers[-1]
     cell = f"cell {lines[0].cell}, " if lines[0].cell else ""
     return cell + (f"line {first}" if first == last else f"lines {first}-{last}")
+
+
+def places(lines: Sequence[Line]) -> str:
+    """Where scattered lines were: "line 3; lines 7-9"."""
+    ordered = enumerate(sorted(lines, key=lambda line: line.number))
+    runs = groupby(ordered, key=lambda pair: pair[1].number - pair[0])
+    return listed([place([line for _, line in run]) for _, run in runs])
+
+
+def listed(spots: Sequence[str]) -> str:
+    return "; ".join(spots[:8]) + ("; ..." if len(spots) > 8 else "")
 
 
 def _attempt(source: str, *, whole: bool = False) -> ast.Module | SyntaxError:

@@ -36,9 +36,17 @@ _OUTPUT = re.compile(
     r"|(?!(?:assert|if|while|return|print|for|with) )[\w ]{1,40}:? (?:tensor\(|torch\.Size\()"
     r"|(?=.*\w|\[\])(?:[-+\[\](), ]|\d[\d.e]*+|nan|inf|True|False)++$"
 )
+IMPORT = re.compile(r"^[ \t]*(?:import \w|from [\w.]+ import )", re.MULTILINE)
 _REPR = re.compile(r"(?:tensor|array)\(")
 _SENTENCE = re.compile(r"(?:[-*+>]+ ?|\d+[.)] )?[A-Z][\w']*+(?::| \(?[\w`]|,|[.!]?$)|[-*+] \w|cc @")
-_LAST_OF_TRACEBACK = re.compile(r"$|[\w.]*(?:Error|Exception|Interrupt|Exit)(?::|$)")
+_PRINTED_TYPE = re.compile(r"tensor|array|torch\.return_types\.\w+")
+_PRINTED_CONSTANT = re.compile(r"torch\.(?:(?:b?float|q?u?int|complex|bool)\w*|strided|\w+Tensor)")
+_SIZE = re.compile(r"torch\.Size\(\[(?:(?:-?\d{1,18}|[a-z]\d+)(?:, )?)*+\]\)")
+_TYPE = re.compile(r"(?:int|float|bool|str|list|dict|tuple|Tensor)\b|(?:torch|nn|np)\.|[A-Z]\w+\[")
+_LONGEST_GUESS = 40
+_LAST_OF_TRACEBACK = re.compile(
+    r"$|[\w.]*(?:Error|Exception|Interrupt|Exit|Iteration)(?::|$)|(?:\w+\.)*+[A-Z]\w+: "
+)
 _CLAUSE = re.compile(r"(?:else|elif|except|finally)\b")
 _LITERALS = re.compile(LITERAL)
 
@@ -119,14 +127,16 @@ def _next(
     # A colon typed before an indented statement is not the colon that marks a result.
     if previous is Kind.CODE and text.startswith(":  ") and _CODE.match(text[1:].lstrip()):
         return Chunk(Kind.BROKEN, [line], line.margin), at + 1
-    shown = _REPR.match(text) and not known & {"*", text.partition("(")[0]} and ")." not in text
-    if shown or _OUTPUT.match(text) or (previous is Kind.OUTPUT and not text.strip("[](), ")):
+    shown = _REPR.match(text) and not known & {"*", text.partition("(")[0]}
+    closes = previous is Kind.OUTPUT and not text.strip("[](), ")
+    if (shown or closes or _OUTPUT.match(text)) and not _does_work(lines, at, known):
         end = _output_end(lines, at)
         return Chunk(Kind.OUTPUT, lines[at:end]), end
     magic = bool(magics.MAGIC.match(text))
     wordy = not magic and _is_wordy(text)
     meant = magic or (not wordy and bool(_CODE.match(text) or re.match(r"\([a-z_]", text)))
-    end = _statement_end(lines, at) if meant else at + 1
+    whole = meant or (not wordy and _runs_on(text) and _statement_at(lines, at) is not None)
+    end = _statement_end(lines, at) if whole else at + 1
     code = dedent(lines[at:end])
     if magic or any(magics.MAGIC.match(row.text) for row in code):
         code = magics.expand(code, edits)
@@ -141,6 +151,68 @@ def _next(
         return Chunk(Kind.BROKEN, code, line.margin), end
     end = max(at + 1, end - 1) if text[0] == "@" else at + 1  # mentions, not decorators
     return Chunk(Kind.PROSE if _SENTENCE.match(text) else Kind.UNCLEAR, lines[at:end]), end
+
+
+def _runs_on(text: str) -> bool:
+    return text.endswith(("(", "[", "{", ",", "\\")) or bool(re.match(r"match .*:$", text))
+
+
+def _statement_at(lines: Sequence[Line], at: int) -> ast.stmt | None:
+    """The statement that starts at this line. Looking only so far ahead keeps reading linear."""
+    text = lines[at].text.strip()
+    if not (tree := parse(text)) and _runs_on(text):
+        ahead = lines[at : at + _LONGEST_GUESS]
+        tree = parse(join(dedent(ahead[: _statement_end(ahead, 0)])))
+    return tree.body[-1] if tree and tree.body else None
+
+
+def _does_work(lines: Sequence[Line], at: int, known: set[str]) -> bool:
+    """Is a line that begins like output a statement, such as `torch.Size([2]).index(3)`?"""
+    if not re.search(r"[A-Za-z_]", lines[at].text):
+        return False
+    match _statement_at(lines, at):
+        case ast.Expr(value=value):
+            if _is_repr(value, known):
+                return False
+            used = {node.id for node in ast.walk(value) if isinstance(node, ast.Name)}
+            calls = any(isinstance(node, ast.Call) for node in ast.walk(value))
+            return calls or (used - {"torch"} <= known and bool(used - {"torch"}))
+        case ast.AnnAssign() as annotated:  # most are labels: "ValueError: x", "Out[1]: 3"
+            return _is_declaration(annotated)
+        case None:
+            return False
+    return True
+
+
+def _is_repr(node: ast.expr, known: set[str]) -> bool:
+    """Could torch or numpy have printed this? It then holds no operation and no variable."""
+    match node:
+        case ast.Call(func=func, args=args, keywords=keywords):
+            parts = [*args, *(keyword.value for keyword in keywords)]
+            if dotted(func) == "torch.Size":  # of anything but whole numbers, it raises
+                return bool(_SIZE.fullmatch(ast.unparse(node))) and not _uses(parts, known)
+            return bool(_PRINTED_TYPE.fullmatch(dotted(func))) and all(
+                _is_repr(part, known) for part in parts
+            )
+        case ast.List(elts=parts) | ast.Tuple(elts=parts):
+            return all(_is_repr(part, known) for part in parts)
+        case ast.UnaryOp(op=ast.USub(), operand=inner):
+            return _is_repr(inner, known)
+        case ast.BinOp(left=inner, right=ast.Constant(value=complex())):
+            return _is_repr(inner, known)
+        case ast.Name(id=name):
+            return name in ("nan", "inf") or name not in known
+    return isinstance(node, ast.Constant) or dotted(node).startswith("torch.")
+
+
+def _uses(nodes: Sequence[ast.expr], known: set[str]) -> bool:
+    return any(dotted(inner) in known for node in nodes for inner in ast.walk(node))
+
+
+def _is_declaration(node: ast.AnnAssign) -> bool:
+    """`Scale: float = 2` is code, and `Output: x = 3` is a label."""
+    is_result = dotted(getattr(node.target, "value", node.target)) == "Out"
+    return bool(node.value and not is_result and _TYPE.match(ast.unparse(node.annotation)))
 
 
 def _is_wordy(text: str) -> bool:
@@ -158,8 +230,10 @@ def _is_code(tree: ast.Module, text: str, known: set[str], previous: Kind) -> bo
     match tree.body:
         case [ast.AnnAssign(value=None)]:
             return False
-        case [ast.Expr() | ast.AnnAssign()] if re.match(r"[A-Z][a-z]+(?::| \()", text):
-            return False  # "Example (short)", "Output: x = 3"
+        case [ast.AnnAssign() as annotated] if re.match(r"[A-Z][a-z]+:", text):
+            return _is_declaration(annotated)
+        case [ast.Expr()] if re.match(r"[A-Z][a-z]+ \(", text):
+            return text.split()[0] in known  # otherwise it is like "Example (short)"
         case [ast.Expr(value=ast.Constant(value=str()))]:
             return '"""' in text or "'''" in text
         case [ast.Expr(value=value)]:
@@ -167,10 +241,10 @@ def _is_code(tree: ast.Module, text: str, known: set[str], previous: Kind) -> bo
             if any(isinstance(node, ast.Call | ast.Subscript) for node in nodes):
                 return True
             used = {node.id for node in nodes if isinstance(node, ast.Name)}
-            if re.fullmatch(r"torch\.(?:b?float|u?int|complex|bool)\d*", text):
+            if _PRINTED_CONSTANT.fullmatch(text):
                 return False
             joined = previous is Kind.CODE and not is_inert(tree.body[0]) and text[:3] != "cc "
-            return joined or bool(used and used <= known)
+            return joined or bool(used and used <= known) or text.startswith("torch.")
     return True
 
 
@@ -207,5 +281,7 @@ def _output_end(lines: Sequence[Line], start: int) -> int:
     if first.text.lstrip().startswith(("$", "<", "-", "=")):  # what follows may be code
         return end
     while end < len(lines) and len(lines[end].margin) > len(first.margin):
+        if IMPORT.match(lines[end].text) and not first.text.lstrip().startswith(("File", "Cell")):
+            break  # an indented script follows
         end += 1
     return end

@@ -65,9 +65,10 @@ def display_last(cell: list[Line], edits: list[str]) -> list[Line]:
     tail = rows[final][last.end_col_offset :]
     if tail.lstrip().startswith(b";"):
         return cell
-    pair = isinstance(last.value, ast.Tuple)
-    rows[final] = rows[final][: last.end_col_offset] + b")" * (1 + pair) + tail
-    rows[first] = rows[first][:start] + b"displayhook(" + b"(" * pair + rows[first][start:]
+    is_tuple = isinstance(last.value, ast.Tuple)
+    opening, closing = (b"displayhook((", b"))") if is_tuple else (b"displayhook(", b")")
+    rows[final] = rows[final][: last.end_col_offset] + closing + tail
+    rows[first] = rows[first][:start] + opening + rows[first][start:]
     edits.append("printed the values that the prompt would display")
     return [line.reading(row.decode()) for line, row in zip(cell, rows, strict=True)]
 
@@ -94,7 +95,9 @@ def make_kernel(lines: list[Line], edits: list[str]) -> list[Line]:
         return lines
     edits.append("made kernel() of the timed code")
     shared = ", ".join(sorted(stored.keys() & bound.keys()))
-    head = [Line(""), Line("def kernel():"), *[Line(f"    global {shared}")] * bool(shared)]
+    head = [Line(""), Line("def kernel():")]
+    if shared:
+        head.append(Line(f"    global {shared}"))
     call = [Line(""), Line('if __name__ == "__main__":'), Line("    kernel()")]
     return [*before, *head, *indent(body), *call, *after]
 

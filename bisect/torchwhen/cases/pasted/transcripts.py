@@ -1,41 +1,50 @@
 """What was typed in a `>>>` or `In [n]:` session, without what came back."""
 
+import ast
 import re
 from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from . import magics
-from .lines import Line, dedent, indent, join, logical_end, parse, require_valid
+from .flow import dotted
+from .lines import Line, dedent, indent, join, logical_end, parse, places, require_valid
+from .loose import IMPORT
 
 PROMPT = re.compile(r"\s*(?:>>>(?!>)|In ?\[[\d *]*\]:) ?")
 _MORE = re.compile(r"\s*(?:\.{3,}: ?|\.\.\.(?: |$))")
 _RAISED = re.compile(r"^[ \t]*(?:Traceback \(|[\w.]*(?:Error|Exception)\b)", re.MULTILINE)
 _CRASHED = re.compile(r"segmentation fault|core dumped|abort|floating point exc|bus error", re.I)
-_SLIP = re.compile(r"^[ \t]*(?:NameError|SyntaxError|IndentationError):", re.MULTILINE)
+_UNDEFINED = re.compile(r"^[ \t]*NameError: (?:global )?name '(\w+)'", re.MULTILINE)
+_UNPARSED = re.compile(r"^[ \t]*(Syntax|Indentation)Error:", re.MULTILINE)
+# A frame in any file but the session itself, as Python and IPython print them.
+_OUTER_FRAME = re.compile(
+    r'^[ \t]*(?:File (?!"?<(?:stdin|console|i?python-input))\S|\S+\.py in )', re.MULTILINE
+)
 _NOT_CODE = re.compile(r"(?:exit|quit)(?:\(\))?|\^[CDZ]|(?:pip|conda) install .*|")
 
 
 def read(lines: Sequence[Line], edits: list[str]) -> list[Line]:
     """`lines` starts at a prompt."""
     edits.append("took the input lines of a transcript")
-    entries = [
-        entry for entry in _entries(lines) if not _NOT_CODE.fullmatch(join(entry[0]).strip())
-    ]
-    failed = [
-        i
-        for i, (_, reply) in enumerate(entries)
-        if (_RAISED.search(reply) or _CRASHED.search(reply)) and not _SLIP.search(reply)
-    ]
+    entries: list[tuple[list[Line], str]] = []
+    slips: list[Line] = []
+    given = [e for e in _entries(lines) if not _NOT_CODE.fullmatch(join(e[0]).strip())]
+    for index, (typed, reply) in enumerate(given, 1):
+        if index < len(given) and (slip := _slip(typed, reply)) is not None:
+            slips += typed[slip:]
+            typed, reply = typed[:slip], ""
+        entries.append((typed, reply))
+    if slips:
+        edits.append(f"left out the transcript's typing slips at {places(slips)}")
+    failed = [i for i, (_, r) in enumerate(entries) if _RAISED.search(r) or _CRASHED.search(r)]
     survived = set(failed[:-1])
     code: list[Line] = []
     for index, (typed, reply) in enumerate(entries):
-        if _SLIP.search(reply) and index < len(entries) - 1:
-            edits.append("left out the transcript's typing slips")
-            continue
         cell = magics.expand(dedent(typed), edits)
         if not cell:
             continue
-        require_valid(cell)
+        if not parse(join(cell)):
+            require_valid(cell)
         if " at 0x" not in reply:  # an address would make every run's output differ
             cell = magics.display_last(cell, edits)
         if index in survived and _RAISED.search(reply):
@@ -45,6 +54,33 @@ def read(lines: Sequence[Line], edits: list[str]) -> list[Line]:
             cell = [typed[0].reading("try:"), *indent(cell), *map(typed[-1].reading, handler)]
         code += cell
     return code
+
+
+def length(lines: Sequence[Line]) -> int:
+    """How many of the lines are the session. A script may follow its last reply."""
+    last = next(i for i in reversed(range(len(lines))) if PROMPT.match(lines[i].text))
+    typed, _ = next(_entries(lines[last:]))
+    for at in range(last + len(typed), len(lines)):
+        if IMPORT.match(lines[at].text) and not re.search(r"File |\.py\b", lines[at - 1].text):
+            return at
+    return len(lines)
+
+
+def _slip(typed: list[Line], reply: str) -> int | None:
+    """Where the typing went wrong, if the reply's error is the typist's own and not torch's."""
+    if "Error" not in reply or _OUTER_FRAME.search(reply):
+        return None
+    tree = parse(join(magics.expand(dedent(typed), [])))
+    if unparsed := _UNPARSED.search(reply):
+        return 0 if not tree or (unparsed[1] == "Indentation" and typed[0].margin) else None
+    if not (undefined := _UNDEFINED.search(reply)):
+        return None
+    for statement in tree.body if tree else []:
+        if any(dotted(node) == undefined[1] for node in ast.walk(statement)):
+            # The statements of the cell before this one did run.
+            return statement.lineno - 1 if parse(join(dedent(typed))) else 0
+    # With frames, all the session's own, the slip was in a function typed earlier.
+    return 0 if not tree or re.search(r"File |Cell In|<ipython-", reply) else None
 
 
 def _entries(lines: Sequence[Line]) -> Iterator[tuple[list[Line], str]]:
