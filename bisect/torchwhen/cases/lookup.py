@@ -24,8 +24,18 @@ def further_cases() -> list[Case]:
     return [_load(path, path.stem) for path in _scripts(shipped.CASES / "more")]
 
 
-def find_case(typed: str) -> Case:
-    """A file, `-` for standard input, or the name of a shipped case."""
+def find_case(typed: str, arguments: Sequence[str] = ()) -> Case:
+    """A file, `-` for standard input, or the name of a shipped case.
+
+    `arguments` are the script's own. They replace any that its report gives.
+    """
+    if any("\0" in word for word in arguments):
+        raise BadInput("An argument of the script holds a NUL character, which none can.")
+    case = _find(typed)
+    return replace(case, arguments=tuple(arguments)) if arguments else case
+
+
+def _find(typed: str) -> Case:
     if typed == "-":
         return make_case(read_stream(sys.stdin.buffer, "standard input"), "stdin", "-", Path.cwd())
     path = typed_path(typed)

@@ -5,11 +5,12 @@ import re
 import shlex
 import textwrap
 import warnings
+from dataclasses import replace
 from pathlib import Path
 
 from torchwhen.cases import syntax
 from torchwhen.cases.metadata import read_metadata
-from torchwhen.cases.pasted import gpu, make_script
+from torchwhen.cases.pasted import gpu, make_script, moving
 from torchwhen.cases.project import requires_python, take_snapshot
 from torchwhen.common.errors import BadInput
 from torchwhen.common.text import without_credentials
@@ -48,6 +49,29 @@ def make_case(text: str, name: str, typed: str, folder: Path | None) -> Case:
         catches_gpu_errors=syntax.catches_gpu_errors(tree),
         reads_a_clock=bool(_CLOCKS.search(code)) or _imports_a_neighbour(source, folder),
         can_run_beside_itself=not _SHARED_THINGS.search(code),
+    )
+
+
+def on_cpu(case: Case) -> Case:
+    """The same case for a host with no GPU, marked `moved_to_cpu` if it had to be rewritten.
+
+    One that does something only a GPU can do is not rewritten, and has a `cuda_line`.
+    """
+    if not case.cuda_line and any(word.rpartition("=")[2] == "cpu" for word in case.arguments):
+        return case  # it was told to use the CPU
+    moved = moving.move_to_cpu(case.source, case.ranks)
+    if moved.stuck_at:
+        return replace(case, cuda_line=case.cuda_line or moved.stuck_at)
+    arguments = tuple(map(moving.move_argument, case.arguments))
+    if (moved.source, arguments) == (case.source, case.arguments):
+        return case
+    return replace(
+        case,
+        source=moved.source,
+        arguments=arguments,
+        moved_to_cpu=True,
+        cuda_line=None,
+        catches_gpu_errors=False,
     )
 
 

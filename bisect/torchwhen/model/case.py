@@ -63,6 +63,8 @@ class Case:
     @property
     def devices(self) -> tuple[Device, ...]:
         """Those that it can use; `bisect` takes the first."""
+        if self.moved_to_cpu:
+            return ("cpu",)
         if self.settings.devices:
             return self.settings.devices
         if self.cuda_line:

@@ -7,7 +7,7 @@ from collections import defaultdict
 from .flow import bindings, callee, certain, dotted
 from .lines import parse
 
-_FAKED = re.compile(r"(?i:fake|mock|monkeypatch)|def (?:cuda|to)\(|\.(?:cuda|to)\s*=[^=]|setattr\(")
+FAKED = re.compile(r"(?i:fake|mock|monkeypatch)|def (?:cuda|to)\(|\.(?:cuda|to)\s*=[^=]|setattr\(")
 _FACTORY = re.compile(
     r"torch\.(?:(?:rand|randn|randint|zeros|ones|empty|full)(?:_like)?"
     r"|tensor|as_tensor|arange|linspace|logspace|eye|randperm|empty_strided)"
@@ -28,7 +28,7 @@ def cuda_line(source: str) -> int | None:
 
 def device_line(source: str, kind: str) -> int | None:
     """The first line at which the script certainly needs a "cuda", "mps" or "xpu" device."""
-    tree = parse(source) if kind in source and not _FAKED.search(source) else None
+    tree = parse(source) if kind in source and not FAKED.search(source) else None
     if tree is None:
         return None
     try:
