@@ -18,10 +18,10 @@ from torchwhen.envs.cache import LayerCache
 from torchwhen.envs.provider import Provider
 from torchwhen.envs.uv import Uv
 from torchwhen.model.needs import Needs
+from torchwhen.model.options import Options
 from torchwhen.progress import Progress
 from torchwhen.releases.configuration import load_config
 from torchwhen.workflows.lab import open_lab
-from torchwhen.workflows.options import Options
 
 
 def timed(command, **options):

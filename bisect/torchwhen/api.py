@@ -40,9 +40,9 @@ def bisect(
     """
     from torchwhen.workflows.bisecting import bisect_case
 
-    found, chosen = read_one_case(None if case is None else os.fspath(case), command, options)
-    if chosen.shard or chosen.baseline or chosen.scheduler:
-        raise BadInput("Only `matrix` takes a shard, a baseline or a scheduler.")
+    found, chosen = read_one_case(
+        "bisect", None if case is None else os.fspath(case), command, options
+    )
     with open_lab(chosen, progress or Progress()) as lab:
         return Verdict(**dict(lab.redacted(bisect_case(lab, found, _text(good), _text(bad)))))
 
@@ -64,9 +64,7 @@ def matrix(
     names = [cases] if isinstance(cases, str | os.PathLike) else cases
     listed = isinstance(releases, list | tuple)
     spec = ",".join(str(_text(each)) for each in releases or ()) if listed else _text(releases)
-    request = read_request([os.fspath(name) for name in names], command, spec, options)
-    if request.options.metric or request.options.match:
-        raise BadInput("Only `bisect` takes a metric or a pattern to match.")
+    request = read_request("matrix", [os.fspath(name) for name in names], command, spec, options)
     if out is not None:
         _require_writable(Path(out))
     with request.lab(progress or Progress()) as lab:

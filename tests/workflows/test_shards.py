@@ -12,6 +12,7 @@ from torchwhen.common.errors import BadInput
 from torchwhen.envs.pythons import Interpreter
 from torchwhen.envs.recipe import Recipe
 from torchwhen.model.attempt import Attempt
+from torchwhen.model.options import read_options
 from torchwhen.model.release import Build, Release
 from torchwhen.model.results import Matrix, Setup
 from torchwhen.progress import Progress
@@ -19,9 +20,9 @@ from torchwhen.releases.catalog import Catalog
 from torchwhen.releases.commits import Commits
 from torchwhen.releases.configuration import load_config
 from torchwhen.report.publish import load
+from torchwhen.running.jobs import JobMaker
 from torchwhen.workflows.matrices import run_matrix
 from torchwhen.workflows.merging import merge
-from torchwhen.workflows.options import read_options
 
 SETUP = Setup(
     build="slim",
@@ -47,6 +48,7 @@ class ScriptedLab:
     def __init__(self, row, **options):
         self.options = read_options({"device": "cpu", **options})
         self.config, self.progress, self.executor = CONFIG, Progress(), self
+        self.jobs = JobMaker(self.options, CONFIG)
         self.row, self.commits = row, Commits("", None, offline=True)
 
     def catalog(self, device):

@@ -12,8 +12,9 @@ from torchwhen.analysis.row import Row
 from torchwhen.common.text import ranges
 from torchwhen.model.attempt import Attempt
 from torchwhen.model.job import Job
+from torchwhen.model.metrics import MetricName
 from torchwhen.model.release import Release
-from torchwhen.model.results import Cell, Change, Finding, Matrix, Metric, Support, latest_date
+from torchwhen.model.results import Cell, Change, Finding, Matrix, Support, latest_date
 from torchwhen.search.history import Answer, Boundary
 from torchwhen.search.outputs import DEFAULT_TOLERANCE, output_diff, same_output
 from torchwhen.search.signatures import alike
@@ -47,7 +48,7 @@ def tolerance(row: Row) -> float:
 
 
 def make_finding(
-    row: Row, answer: Answer, metric: Metric, command: str, holds: Holds | None = None
+    row: Row, answer: Answer, metric: MetricName, command: str, holds: Holds | None = None
 ) -> Finding:
     names, changes, blamed = row.history.names, [], []
     for boundary in answer.boundaries:

@@ -9,7 +9,8 @@ from torchwhen.analysis.row import Row
 from torchwhen.common.text import plural
 from torchwhen.model.attempt import Attempt
 from torchwhen.model.job import Job
-from torchwhen.model.results import ChangeKind, Finding, Metric, Status, Step
+from torchwhen.model.metrics import MetricName
+from torchwhen.model.results import ChangeKind, Finding, Status, Step
 from torchwhen.search import steps
 from torchwhen.search.history import Answer, Boundary
 from torchwhen.search.question import Inconclusive, Question, require_a_runnable_script
@@ -32,7 +33,7 @@ _KINDS: dict[tuple[bool, str], ChangeKind] = {
 
 
 class Measuring:
-    def __init__(self, row: Row, metric: Metric, *, in_matrix: bool = False) -> None:
+    def __init__(self, row: Row, metric: MetricName, *, in_matrix: bool = False) -> None:
         self._row, self._metric = row, metric
         percent = row.lab.options.threshold
         default = _MATRIX_THRESHOLD if in_matrix else DEFAULT_THRESHOLD
@@ -186,10 +187,10 @@ def join_steps(parts: Sequence[tuple[Finding, Sequence[str]]], percent: float | 
     )
 
 
-def _moved(metric: Metric, threshold: float, places: int) -> str:
+def _moved(metric: MetricName, threshold: float, places: int) -> str:
     return f"{_NAMES[metric]} moved by {threshold * 100:g}% or more in {plural(places, 'place')}."
 
 
-def _still(metric: Metric, threshold: float, span: str) -> str:
+def _still(metric: MetricName, threshold: float, span: str) -> str:
     what = _NAMES[metric].lower()
     return f"No change: {what} did not move by {threshold * 100:g}% or more {span}."

@@ -13,6 +13,7 @@ from torchwhen.model.attempt import Attempt
 from torchwhen.model.job import Job
 from torchwhen.model.release import Release
 from torchwhen.model.results import Cell, Outcome
+from torchwhen.report.commands import command_for
 from torchwhen.search.history import History
 from torchwhen.search.outputs import comparable
 from torchwhen.search.signatures import alike
@@ -36,7 +37,7 @@ class Row:
 
     def run_command(self, release: str) -> str:
         typed = self.releases[self.history.names.index(release)].path or release
-        return self.lab.options.command(self.job, "--release", typed, verb="run")
+        return command_for(self.lab.options, self.job, "--release", typed, verb="run")
 
     def release(self, version: Version) -> Release:
         return self.releases[self.history.names.index(str(version))]

@@ -11,13 +11,13 @@ from torchwhen.envs.environment import SLIM_REVISION
 from torchwhen.envs.venv import INSIDE
 from torchwhen.model.attempt import Attempt
 from torchwhen.model.job import Job
+from torchwhen.model.options import Options
 from torchwhen.model.release import Release
 from torchwhen.running import host, inputs, judge
 from torchwhen.running.execution import Run
 from torchwhen.running.executor import Executor
 from torchwhen.running.launch import runner_identity
 from torchwhen.store.attempts import Store
-from torchwhen.workflows.options import Options
 
 
 @dataclass

@@ -11,7 +11,7 @@ from torchwhen.common.errors import BadInput
 from torchwhen.common.text import plural, printable, size, suggestion
 
 
-@flags.with_common_options
+@flags.with_options
 def cache(
     context: typer.Context,
     action: Annotated[str, typer.Argument(help="show, clear or fetch environments.")] = "show",
@@ -24,8 +24,8 @@ def cache(
     from packaging.version import Version
 
     from torchwhen.common.files import cache_root
+    from torchwhen.model.options import read_options
     from torchwhen.workflows.lab import open_lab
-    from torchwhen.workflows.options import read_options
 
     if action not in (known := ("show", "clear", "fetch")):
         raise BadInput(
@@ -70,7 +70,7 @@ def _fetch(
     from torchwhen.workflows.fetch import fetch
     from torchwhen.workflows.request import read_request
 
-    request = read_request(names, command, spec, options)
+    request = read_request("cache", names, command, spec, options)
     with request.lab(output.progress()) as lab:
         cases = request.cases or [make_case("import torch", "torch", "torch", None)]
         fetched = fetch(lab, cases, request.releases or lab.config.releases)

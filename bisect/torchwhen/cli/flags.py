@@ -1,4 +1,4 @@
-"""The options that several commands take. Their values are checked in workflows.options."""
+"""The flags of the commands. Those that the Python API shares come from model.options."""
 
 import inspect
 from collections.abc import Callable
@@ -8,60 +8,19 @@ from typing import Annotated, Any
 from typer import Context, Option
 from typer.core import TyperCommand
 
+from torchwhen.model.options import FLAGS, Options
+
 
 def flag(name: str, value: str, text: str) -> Any:
-    return Option(name, metavar=value, help=text, show_default=False)
+    return Option(name, metavar=value or None, help=text, show_default=False)
 
 
-Config = Annotated[Path | None, flag("--config", "FILE", "Settings in place of ./matrix.yaml.")]
-Device = Annotated[list[str] | None, flag("--device", "cpu|cuda", "A matrix takes several.")]
-Cuda = Annotated[str | None, flag("--cuda", "cu118", "The CUDA build, if not the best fit.")]
-Variant = Annotated[str | None, flag("--variant", "NAME", "A case's variant; all, in a matrix.")]
-Build = Annotated[str | None, flag("--build", "slim|whole", "Slim leaves out the GPU code.")]
-Source = Annotated[str | None, flag("--source", "pytorch|pypi", "Take wheels from this alone.")]
-Runner = Annotated[str | None, flag("--runner", "local|docker", "Docker isolates the script.")]
-With = Annotated[
-    list[str] | None, flag("--with", "REQUIREMENT", "A package to add, or a project: .[test]")
-]
-Env = Annotated[list[str] | None, flag("--env", "K[=V]", "Pass a variable to the script.")]
-Writable = Annotated[list[str] | None, flag("--writable", "PATH", "Let the script change this.")]
-Timeout = Annotated[str | None, flag("--timeout", "S", "Seconds for one attempt.")]
-Threads = Annotated[str | None, flag("--threads", "N", "Torch's threads; 1 when measuring.")]
-Threshold = Annotated[str | None, flag("--threshold", "PERCENT", "The least change that counts.")]
-Jobs = Annotated[str | None, flag("--jobs", "N", "Cells or downloads at a time.")]
-Fresh = Annotated[bool, Option("--fresh", help="Ignore stored results.")]
-Offline = Annotated[bool, Option("--offline", help="Use only what is in the cache.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Markdown = Annotated[bool, Option("--markdown", help="Print Markdown.")]
-Out = Annotated[Path | None, flag("--out", "DIR", "Where the reports go.")]
-
-Good = Annotated[str | None, flag("--good", "V", "A release on which it passes.")]
-Bad = Annotated[str | None, flag("--bad", "V", "A release on which it fails.")]
-Match = Annotated[str | None, flag("--match", "REGEX", "Follow the failure that matches.")]
-Metric = Annotated[str | None, flag("--metric", "NAME", "outcome, output, time, memory or leak.")]
-Release = Annotated[str, flag("--release", "V", "The release to run on.")]
+Out = Annotated[Path | None, flag("--out", "DIR", "Write the files into this folder.")]
 Releases = Annotated[
     str | None, flag("--releases", "SPEC", "all, minors, last:N, a comma list or a PEP 440 range.")
 ]
-
-_COMMON = {
-    "config": Config,
-    "device": Device,
-    "cuda": Cuda,
-    "variant": Variant,
-    "build": Build,
-    "source": Source,
-    "runner": Runner,
-    "requirements": With,
-    "env": Env,
-    "writable": Writable,
-    "timeout": Timeout,
-    "threads": Threads,
-    "threshold": Threshold,
-    "jobs": Jobs,
-    "fresh": Fresh,
-    "offline": Offline,
-}
 
 
 class TakesACommand(TyperCommand):
@@ -82,18 +41,25 @@ def command(context: Context) -> list[str] | None:
     return words
 
 
-def with_common_options(function: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the common options in place of the command's `**options`."""
+def with_options(function: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer the command's options in place of its `**options`."""
     *own, _ = inspect.signature(function).parameters.values()
-    common = [
-        inspect.Parameter(
-            name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=False if flag in (Fresh, Offline) else None,
-            annotation=flag,
-        )
-        for name, flag in _COMMON.items()
-    ]
-    vars(function)["__signature__"] = inspect.Signature([*own, *common])
-    function.__annotations__ |= _COMMON
+    taken = [_parameter(field) for field in FLAGS if function.__name__ in FLAGS[field].commands]
+    vars(function)["__signature__"] = inspect.Signature([*own, *taken])
+    function.__annotations__ |= {each.name: each.annotation for each in taken}
     return function
+
+
+def _parameter(field: str) -> inspect.Parameter:
+    """Values stay text here, so that `Options` checks them as it does the Python API's."""
+    declared = FLAGS[field]
+    kind: Any = bool
+    if declared.value:
+        takes_several = Options.model_fields[field].default == ()
+        kind = list[str] | None if takes_several else str | None
+    return inspect.Parameter(
+        field,
+        inspect.Parameter.KEYWORD_ONLY,
+        default=None if declared.value else False,
+        annotation=Annotated[kind, flag(f"--{declared.name}", declared.value, declared.help)],
+    )

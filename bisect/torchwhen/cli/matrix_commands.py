@@ -9,6 +9,7 @@ from torchwhen.cli import flags, output
 from torchwhen.cli.running import INCONCLUSIVE
 from torchwhen.common.errors import BadInput
 from torchwhen.common.report_files import DATA, HTML, MARKDOWN, data_file
+from torchwhen.model.options import read_options
 from torchwhen.progress import Progress
 
 if TYPE_CHECKING:
@@ -23,29 +24,19 @@ Data = Annotated[
     list[Path] | None,
     typer.Argument(help="A matrix.json or its folder; several are merged.", show_default=False),
 ]
-Shard = Annotated[str | None, flags.flag("--shard", "I/N", "Run the I-th of N blocks of releases.")]
-Scheduler = Annotated[
-    str | None, flags.flag("--scheduler", "ADDRESS", "Run cells on a Dask cluster.")
-]
-Baseline = Annotated[
-    Path | None, flags.flag("--baseline", "DATA", "Say what is new since this run.")
-]
 FailOn = Annotated[
     str | None, flags.flag("--fail-on", "new|any", "Exit with 5 on a new break, or on any failure.")
 ]
 Readme = Annotated[Path | None, flags.flag("--readme", "FILE", "Update the table in this file.")]
 
 
-@flags.with_common_options
+@flags.with_options
 def matrix(
     context: typer.Context,
     cases: Cases = None,
     releases: flags.Releases = None,
     out: flags.Out = None,
     no_bisect: Annotated[bool, typer.Option("--no-bisect", help="Run only the grid.")] = False,
-    shard: Shard = None,
-    scheduler: Scheduler = None,
-    baseline: Baseline = None,
     fail_on: FailOn = None,
     readme: Readme = None,
     as_json: flags.Json = False,
@@ -59,7 +50,7 @@ def matrix(
     from torchwhen import api
 
     answer = output.answerer(as_json, as_markdown)
-    _check(fail_on, readme, has_baseline=baseline is not None)
+    _check(fail_on, readme, has_baseline=options["baseline"] is not None)
     out, progress = out or DEFAULT_OUT, output.progress()
     result = api.matrix(
         cases or (),
@@ -68,9 +59,6 @@ def matrix(
         out=out,
         bisect=not no_bisect,
         progress=progress,
-        shard=shard,
-        scheduler=scheduler,
-        baseline=baseline,
         **options,
     )
     answer(result)
@@ -79,21 +67,22 @@ def matrix(
     _finish(result, fail_on, readme, progress, must_have_run=result.shard is None)
 
 
+@flags.with_options
 def report(
     data: Data = None,
     out: flags.Out = None,
-    baseline: Baseline = None,
     fail_on: FailOn = None,
     readme: Readme = None,
     as_json: flags.Json = False,
     as_markdown: flags.Markdown = False,
+    **options: Any,
 ) -> None:
     """Render the reports again from a matrix's data, or merge shards and devices into one."""
     from torchwhen.report.news import read_baseline, with_news
     from torchwhen.report.publish import load, publish
 
     answer, progress = output.answerer(as_json, as_markdown), output.progress()
-    paths = data or [DEFAULT_OUT]
+    paths, baseline = data or [DEFAULT_OUT], read_options(options).baseline
     runs = [load(path) for path in paths]
     result = runs[0]
     if len(runs) > 1:

@@ -13,16 +13,17 @@ INCONCLUSIVE = 3
 _EXIT_STATUS = {"found": 0, "inconclusive": INCONCLUSIVE, "no-change": 4}
 
 Case = Annotated[str | None, typer.Argument(help="A case's name, a file, or - for standard input.")]
+Good = Annotated[str | None, flags.flag("--good", "V", "It passes on this release.")]
+Bad = Annotated[str | None, flags.flag("--bad", "V", "It fails on this release.")]
+Release = Annotated[str, flags.flag("--release", "V", "Run on this release.")]
 
 
-@flags.with_common_options
+@flags.with_options
 def bisect(
     context: typer.Context,
     case: Case = None,
-    good: flags.Good = None,
-    bad: flags.Bad = None,
-    match: flags.Match = None,
-    metric: flags.Metric = None,
+    good: Good = None,
+    bad: Bad = None,
     as_json: flags.Json = False,
     as_markdown: flags.Markdown = False,
     **options: Any,
@@ -39,8 +40,6 @@ def bisect(
         command=flags.command(context),
         good=good,
         bad=bad,
-        match=match,
-        metric=metric,
         progress=output.progress(),
         **options,
     )
@@ -48,10 +47,10 @@ def bisect(
     raise typer.Exit(_EXIT_STATUS[verdict.status])
 
 
-@flags.with_common_options
+@flags.with_options
 def run(
     context: typer.Context,
-    release: flags.Release,
+    release: Release,
     case: Case = None,
     as_json: flags.Json = False,
     as_markdown: flags.Markdown = False,
@@ -71,11 +70,11 @@ def run(
             with path.open(encoding="utf-8", errors="replace") as transcript:
                 # In whole lines, so that a CI log's command is never split in two.
                 while text := transcript.read(1 << 20) + transcript.readline(1 << 20):
-                    stream.write(printable(text) + "\n" * (not text.endswith("\n")))
+                    stream.write(printable(text).removesuffix("\n") + "\n")
             stream.flush()
 
     answer = output.answerer(as_json, as_markdown)
-    found, chosen = read_one_case(case, flags.command(context), options)
+    found, chosen = read_one_case("run", case, flags.command(context), options)
     with open_lab(chosen, output.progress()) as lab:
         cell = run_once(lab, found, release, show)
     if cell.outcome in ("crash", "timeout", "oom"):

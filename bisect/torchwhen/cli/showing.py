@@ -1,7 +1,7 @@
 """The commands that list things, and lock."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -27,23 +27,20 @@ def cases(as_json: flags.Json = False) -> None:
     show("cases", rows, as_json)
 
 
+@flags.with_options
 def releases(
     spec: Annotated[str, typer.Argument(help="Which releases to list.")] = "all",
-    config: flags.Config = None,
-    source: flags.Source = None,
-    cuda: flags.Cuda = None,
-    offline: flags.Offline = False,
     as_json: flags.Json = False,
+    **options: Any,
 ) -> None:
     """List the torch releases, their Pythons and builds, and what this host can run."""
+    from torchwhen.model.options import read_options
     from torchwhen.model.spec import split_spec
     from torchwhen.workflows.lab import open_lab
     from torchwhen.workflows.listing import list_releases
-    from torchwhen.workflows.options import read_options
 
     progress = output.progress()
-    options = read_options({"config": config, "source": source, "cuda": cuda, "offline": offline})
-    with open_lab(options, progress) as lab:
+    with open_lab(read_options(options), progress) as lab:
         lab.name(split_spec(spec)[1])
         rows, notes = list_releases(lab, spec), lab.catalog().notes
     show("releases", rows if as_json else _with_numbered_reasons(rows, notes), as_json)

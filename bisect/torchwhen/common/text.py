@@ -93,6 +93,12 @@ def plural(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
+def some_of(names: Sequence[str], most: int) -> str:
+    """The first few, and a count of the others."""
+    shown = ", ".join(names[:most])
+    return f"{shown} and {len(names) - most} more" if len(names) > most else shown
+
+
 def ranges(chosen: Sequence[str], ordered: Sequence[str]) -> str:
     """Releases in few words: neighbours in `ordered` are folded into `1.2.0 to 1.5.1`."""
     wanted = set(chosen)

@@ -9,21 +9,14 @@ from packaging.utils import canonicalize_name
 from torchwhen.cases.project import read_pyproject, requires_python, take_snapshot
 from torchwhen.common.errors import BadInput
 from torchwhen.common.files import fingerprint, typed_path
-from torchwhen.model.needs import LocalPackage, Snapshot
+from torchwhen.model.needs import LOCAL, LocalPackage, Snapshot
 
-_LOCAL = re.compile(
-    r"(?:-e\s*)?(?P<path>[./~].*?|[^@]*?/[^@]*?|[^@]*\.whl)(?:\[(?P<extras>[^][]*)\])?"
-)
 _IMPORT = re.compile(rb"(?m)^[ \t]*(?:import|from) +(\w+)")
 _DEFAULT_BUILD_REQUIREMENTS = ("setuptools", "wheel")
 
 
-def is_local(text: str) -> bool:
-    return bool(_LOCAL.fullmatch(text.strip()))
-
-
 def read_local_package(text: str) -> LocalPackage:
-    parts = _LOCAL.fullmatch(text.strip())
+    parts = LOCAL.fullmatch(text.strip())
     assert parts
     path = typed_path(parts["path"]).resolve()
     extras = tuple(sorted(map(canonicalize_name, re.findall(r"[^\s,]+", parts["extras"] or ""))))

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from torchwhen.common.text import duration, size
-from torchwhen.model.results import Outcome, Sample, Setup
+from torchwhen.model.metrics import Sample
+from torchwhen.model.results import Outcome, Setup
 
 # What a failure says is missing: part of torch's API, a package that the script imports, one
 # that torch or another package imports, a name that the script never defined, a file that it

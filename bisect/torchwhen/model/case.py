@@ -6,9 +6,10 @@ from pathlib import Path
 from torchwhen.common.errors import BadInput
 from torchwhen.common.text import suggestion
 from torchwhen.model.claims import Claims
+from torchwhen.model.metrics import MetricName
 from torchwhen.model.needs import Snapshot
 from torchwhen.model.release import Python
-from torchwhen.model.results import CaseInfo, Device, Metric
+from torchwhen.model.results import CaseInfo, Device
 from torchwhen.model.settings import Metadata, Settings, Variant
 
 
@@ -72,7 +73,7 @@ class Case:
         return ("cpu", "cuda") if "cuda.is_available" in self.source else ("cpu",)
 
     @property
-    def default_metric(self) -> Metric:
+    def default_metric(self) -> MetricName:
         return self.settings.metric or ("time" if self.kernel else "outcome")
 
     @property

@@ -1,7 +1,7 @@
 """The settings of matrix.yaml."""
 
 import re
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from torchwhen.common.errors import BadInput
 from torchwhen.common.validation import Bytes, RequirementText, Seconds, Strict
+from torchwhen.model.release import Index
 from torchwhen.model.results import Device
 from torchwhen.model.spec import parse_spec
 
@@ -56,7 +57,7 @@ class ReleaseRequirement(Strict):
 class Config(Strict):
     releases: Annotated[str, BeforeValidator(_spec)]
     devices: Annotated[tuple[Annotated[Device, _Keyword], ...], _Listed, Field(min_length=1)]
-    sources: Annotated[dict[Literal["pytorch", "pypi"], _Address], Field(min_length=1)]
+    sources: Annotated[dict[Index, _Address], Field(min_length=1)]
     upstream_api: Annotated[str, _matching(r"https?://\S+", "an http(s) address")]
     always_listed: Annotated[tuple[_Release, ...], _Listed]
     pythons: Annotated[tuple[_Python, ...], _Listed]

@@ -6,14 +6,17 @@ from typing import Literal
 
 from torchwhen.common.text import plural
 from torchwhen.model.case import Case
+from torchwhen.model.metrics import METRICS, MetricName
 from torchwhen.model.needs import Needs
-from torchwhen.model.results import Device, Metric
+from torchwhen.model.results import Device
 
 Runner = Literal["local", "docker"]
 
 
-def is_measured(case: Case, metric: Metric) -> bool:
-    return metric in ("time", "memory", "leak") or (case.kernel and metric == "outcome")
+def is_measured(case: Case, metric: MetricName) -> bool:
+    """A kernel is also measured while its outcome is followed."""
+    follows = METRICS[metric].follows
+    return follows == "number" or (case.kernel and follows == "failure")
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Probe:
 class Job:
     case: Case
     device: Device
-    metric: Metric
+    metric: MetricName
     needs: Needs
     variables: dict[str, str]
     threads: int | None
@@ -48,12 +51,20 @@ class Job:
         return self.case.name + "".join(f" [{mark}]" for mark in marks if mark)
 
     @property
+    def follows(self) -> Literal["failure", "output", "number"]:
+        return METRICS[self.metric].follows
+
+    @property
+    def repeats_the_script(self) -> bool:
+        return METRICS[self.metric].repeats_the_script
+
+    @property
     def measured(self) -> bool:
         return is_measured(self.case, self.metric)
 
     @property
     def kept_output_bytes(self) -> int:
-        return 2_000_000 if self.metric == "output" else 16_000
+        return 2_000_000 if self.follows == "output" else 16_000
 
     @property
     def runs_alone(self) -> bool:
@@ -64,6 +75,6 @@ class Job:
         case = self.case
         script = case.name, case.source, case.folder, case.folder and Path.cwd(), case.argv
         limits = self.threads, self.timeout, self.memory, self.kept_output_bytes
-        mode = self.device, self.measured, self.metric == "leak", self.debugged, self.writable
+        mode = self.device, self.measured, self.repeats_the_script, self.debugged, self.writable
         command = case.command, case.project and case.project.fingerprint, self.only
         return script, command, limits, mode, self.variables

@@ -1,12 +1,21 @@
 """What a run asks of its environment."""
 
+import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from torchwhen.common.errors import Unavailable
-from torchwhen.model.release import OLDEST_PYTHON, Python, allowed_pythons
+from torchwhen.model.release import OLDEST_PYTHON, Python, Source, allowed_pythons
 
-Origin = tuple[str | None, str]  # the CUDA variant and the source
+Origin = tuple[str | None, Source]  # the CUDA variant and the source
+LOCAL = re.compile(
+    r"(?:-e\s*)?(?P<path>[./~].*?|[^@]*?/[^@]*?|[^@]*\.whl)(?:\[(?P<extras>[^][]*)\])?"
+)
+
+
+def is_local(requirement: str) -> bool:
+    """Whether it names a folder or a wheel on this machine, and not a package of an index."""
+    return bool(LOCAL.fullmatch(requirement.strip()))
 
 
 @dataclass(frozen=True)

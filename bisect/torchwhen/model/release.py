@@ -3,12 +3,15 @@
 import functools
 import re
 from dataclasses import dataclass
+from typing import Literal
 
 from packaging import tags
 from packaging.specifiers import SpecifierSet
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
+Index = Literal["pytorch", "pypi"]
+Source = Literal[Index, "own"]  # where a wheel comes from: an index, or the user's own build
 Python = tuple[int, int]
 OLDEST_PYTHON: Python = (3, 6)
 _PYTHONS = [(3, minor) for minor in range(OLDEST_PYTHON[1], 20)]
@@ -29,7 +32,7 @@ class Installation:
 class Build:
     """One wheel of a release."""
 
-    source: str
+    source: Source
     filename: str
     url: str
     sha256: str | None

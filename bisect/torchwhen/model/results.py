@@ -6,14 +6,15 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from torchwhen.model.metrics import METRICS, MetricName, Sample
 from torchwhen.model.record import Record
+from torchwhen.model.release import Source
 
 SCHEMA_VERSION = 1
 
 Device = Literal["cpu", "cuda"]
 Outcome = Literal["pass", "crash", "wrong", "error", "timeout", "oom", "unsupported", "unavailable"]
 FAILURES = ("crash", "wrong", "error", "timeout", "oom")
-Metric = Literal["outcome", "output", "time", "memory", "leak"]
 Status = Literal["found", "no-change", "inconclusive"]
 ChangeKind = Literal[
     "introduced", "fixed", "first-seen", "changed", "slower", "faster", "grew", "shrank", "drift"
@@ -26,7 +27,7 @@ class Setup(Record):
     build: Literal["slim", "whole"]
     whole_because: str = ""  # why a slim build would not do
     wheel: str
-    source: str
+    source: Source
     cuda: str | None = None  # the CUDA that torch was built with
     cuda_variant: str | None = None  # its folder on PyTorch's index: cpu, cu118
     commit: str | None = None
@@ -35,17 +36,6 @@ class Setup(Record):
     declared_torch: str | None = None  # what the project asks for, which is overridden
     runner: str = "local"
     host: str  # the hardware, never the host's name
-
-
-class Sample(Record):
-    """One process's measurement of a kernel, or of a bare script without `import torch`."""
-
-    seconds: float
-    peak_bytes: float | None = None
-    leak_bytes: float | None = None
-
-    def value(self, metric: Metric) -> float | None:
-        return {"time": self.seconds, "memory": self.peak_bytes, "leak": self.leak_bytes}[metric]
 
 
 class Cell(Record):
@@ -108,7 +98,7 @@ class Finding(Record):
     case: str
     variant: str | None = None
     device: Device
-    metric: Metric
+    metric: MetricName
     status: Status
     summary: str
     failure: str = ""  # the one that was followed
@@ -117,6 +107,11 @@ class Finding(Record):
     not_run: tuple[str, ...] = ()
     command: str = ""
     tests: tuple[str, ...] = ()  # all the tests that it holds for; `case` is the first
+    not_torchs: tuple[Change, ...] = ()  # changes that went away on a shared Python and packages
+
+    @property
+    def is_of_outcomes(self) -> bool:
+        return METRICS[self.metric].follows == "failure"
 
 
 class Support(Record):

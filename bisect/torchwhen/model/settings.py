@@ -6,7 +6,8 @@ from packaging.specifiers import SpecifierSet
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from torchwhen.common.validation import Bytes, Pattern, RequirementText, Seconds, Strict
-from torchwhen.model.results import Device, Metric
+from torchwhen.model.metrics import MetricName
+from torchwhen.model.results import Device
 
 _Texts = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
@@ -47,7 +48,7 @@ class Settings(Limits):
     title: str = ""
     link: str = ""
     devices: Annotated[tuple[Device, ...], Field(min_length=1)] | None = None
-    metric: Metric | None = None
+    metric: MetricName | None = None
     threads: Annotated[int, Field(gt=0)] | None = None
     failure: Pattern | None = None
     reported: Reported = Reported()

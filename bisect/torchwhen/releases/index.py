@@ -11,7 +11,7 @@ from packaging.utils import InvalidWheelFilename
 from torchwhen.common.errors import Unavailable
 from torchwhen.common.files import digest, read_json, write_json
 from torchwhen.common.text import without_credentials
-from torchwhen.model.release import Build
+from torchwhen.model.release import Build, Index
 
 FRESH_SECONDS = 3600
 
@@ -20,7 +20,7 @@ _Link = tuple[str, str, str | None]  # file name, address, SHA-256
 
 @dataclass(frozen=True)
 class Page:
-    source: str
+    source: Index
     root: str
     path: str
     channel: str = ""  # nightly/ or test/, on PyTorch's index
@@ -61,7 +61,7 @@ def forget(page: Page, folder: Path) -> None:
 
 
 def exists(address: str) -> bool:
-    page = _fetch(Page("", address.removesuffix("/"), ""))
+    page = _fetch(Page("pytorch", address.removesuffix("/"), ""))
     if page["problem"] and not page.get("absent"):
         raise Unavailable(f"PyTorch's own index could not be reached ({page['problem']})")
     return not page["problem"]
@@ -119,7 +119,7 @@ def _link(page: Page, text: str, url: str, digests: dict[str, str]) -> _Link:
 
 def _installs_here(link: _Link) -> bool:
     try:
-        return link[0].startswith("torch-") and bool(Build("", *link).pythons)
+        return link[0].startswith("torch-") and bool(Build("pypi", *link).pythons)
     except InvalidWheelFilename:
         return False
 

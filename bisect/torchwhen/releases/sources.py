@@ -11,7 +11,7 @@ from packaging.version import Version
 
 from torchwhen.common.errors import BadInput, TorchwhenError, Unavailable
 from torchwhen.model.config import Config
-from torchwhen.model.release import Build, Release
+from torchwhen.model.release import Build, Index, Release
 from torchwhen.model.results import Device
 from torchwhen.model.spec import CANDIDATE, NIGHTLY, is_unpublished
 from torchwhen.releases import cuda, mirrors, own
@@ -37,7 +37,7 @@ class Sources:
         folder: Path,
         device: Device,
         *,
-        only: str | None,
+        only: Index | None,
         variant: str | None,
         gpu: cuda.Gpu | None,
         offline: bool,
@@ -137,7 +137,7 @@ class Sources:
             Release(v, *cuda.choose(grouped[v], self._gpu, self._variant)) for v in sorted(grouped)
         ]
 
-    def _builds(self, source: str, channel: str = "") -> list[Build]:
+    def _builds(self, source: Index, channel: str = "") -> list[Build]:
         pages = self._pages(source, channel, self._variant)
         listings = self._list(pages)
         if source == "pytorch" and not self._variant and listings[0].absent:
@@ -157,7 +157,7 @@ class Sources:
             return False
         return build.variant == "cpu" if self._variant == "cpu" else cuda.is_variant(build.variant)
 
-    def _pages(self, source: str, channel: str, variant: str | None) -> list[Page]:
+    def _pages(self, source: Index, channel: str, variant: str | None) -> list[Page]:
         if source == "pypi":
             return [Page(source, package_index(self._config), "torch/")]
         address = self._config.sources["pytorch"]
@@ -176,7 +176,7 @@ class Sources:
         with ThreadPoolExecutor(8) as pool:
             return list(pool.map(read, pages))
 
-    def _problems_of(self, source: str, channel: str = "") -> list[str]:
+    def _problems_of(self, source: Index, channel: str = "") -> list[str]:
         """A page that is absent is a problem only if no other page of the source had wheels."""
         self._builds(source, channel)
         read = [

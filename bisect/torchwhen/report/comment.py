@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from tabulate import tabulate
 
-from torchwhen.model.results import Cell, Change, Metric, Support, Verdict
+from torchwhen.model.metrics import MetricName
+from torchwhen.model.results import Cell, Change, Support, Verdict
 from torchwhen.report import words
 from torchwhen.report.escape import fenced, inline, link
 from torchwhen.report.terminal import cell_columns, is_of_tests, shown_cells
@@ -14,7 +15,7 @@ def verdict_markdown(verdict: Verdict) -> str:
     return "\n\n".join(block.strip("\n") for block in _blocks(verdict))
 
 
-def cells_markdown(cells: tuple[Cell, ...], metric: Metric, *, of_tests: bool = False) -> str:
+def cells_markdown(cells: tuple[Cell, ...], metric: MetricName, *, of_tests: bool = False) -> str:
     rows = [
         [
             *map(inline, cell_columns(cell, metric, of_tests)),
@@ -26,7 +27,7 @@ def cells_markdown(cells: tuple[Cell, ...], metric: Metric, *, of_tests: bool = 
     return tabulate(rows, header, "github", disable_numparse=True)
 
 
-def change_markdown(change: Change, metric: Metric) -> str:
+def change_markdown(change: Change, metric: MetricName) -> str:
     parts = [f"**{inline(words.headline(change, metric))}**", *map(inline, words.caveats(change))]
     if address := words.commits(change):
         parts.append(link("Upstream commits", address))

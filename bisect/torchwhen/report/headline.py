@@ -34,7 +34,7 @@ def _blocks(matrix: Matrix) -> Iterator[str]:
     findings = [
         finding
         for finding in worst_first(matrix)
-        if finding.device in devices and (finding.metric == "outcome" or finding.changes)
+        if finding.device in devices and (finding.is_of_outcomes or finding.changes)
     ]
     if findings:
         rows = [_row(finding, links.get(finding.case)) for finding in findings[:MOST_ROWS]]
@@ -61,6 +61,6 @@ def _row(finding: Finding, address: str | None) -> list[str]:
         for change in finding.changes
     )
     result = [f"**{inline(text)}**" for text in changes]
-    if finding.metric == "outcome" or finding.status != "found":  # a step's would only count them
+    if finding.is_of_outcomes or finding.status != "found":  # a step's would only count them
         result.insert(0, inline(words.summary(finding)))
     return [link(name, address) if address else inline(name), " ".join(result)]

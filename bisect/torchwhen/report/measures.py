@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from statistics import median
 
 from torchwhen.common.report_files import PLOTS_FOLDER
-from torchwhen.model.results import Cell, Change, Device, Finding, Matrix, Metric
+from torchwhen.model.metrics import KERNEL_METRICS, METRICS, MetricName
+from torchwhen.model.results import Cell, Change, Device, Finding, Matrix
 from torchwhen.report import words
 from torchwhen.report.grid import Grid, Row, cases, findings_by_case, ran, state
 
-TITLES: dict[Metric, str] = {"time": "time", "memory": "peak memory"}
+TITLES = {name: METRICS[name].title for name in KERNEL_METRICS}
 EXPLANATION = (
     "Values are medians of a passing cell's samples, one sample a process. Where there are "
     "several, a bar runs from the lowest to the highest. Shaded bands are the findings' changes; "
@@ -39,18 +40,18 @@ class Kernel:
     findings: tuple[Finding, ...]
 
     @property
-    def metrics(self) -> list[Metric]:
+    def metrics(self) -> list[MetricName]:
         """Those with something to plot."""
         return [m for m in TITLES if any(reading(c, m) for row in self.rows for c in row.cells)]
 
-    def title(self, metric: Metric) -> str:
+    def title(self, metric: MetricName) -> str:
         return f"{self.case} on {self.device}: {TITLES[metric]}"
 
-    def changes(self, metric: Metric) -> list[tuple[str | None, Change]]:
+    def changes(self, metric: MetricName) -> list[tuple[str | None, Change]]:
         """Each with its variant."""
         return [(f.variant, c) for f in self.findings if f.metric == metric for c in f.changes]
 
-    def plot_path(self, metric: Metric) -> str:
+    def plot_path(self, metric: MetricName) -> str:
         """Relative to the report. The hash keeps apart names that differ in dropped characters."""
         slug = "_".join(re.findall("[a-z0-9]+", self.case.lower()))[:40] or "case"
         mark = hashlib.sha256(self.case.encode(errors="surrogatepass")).hexdigest()[:8]
@@ -85,7 +86,7 @@ def kernels(matrix: Matrix, grids: Sequence[Grid]) -> list[Kernel]:
     ]
 
 
-def reading(cell: Cell | None, metric: Metric) -> Reading | None:
+def reading(cell: Cell | None, metric: MetricName) -> Reading | None:
     # A fast wrong result is not a timing.
     if cell is None or cell.outcome != "pass":
         return None
@@ -104,7 +105,7 @@ def _kernel(case: str, grid: Grid, rows: Sequence[Row], found: Sequence[Finding]
     )
 
 
-def entry(cell: Cell | None, metric: Metric) -> str:
+def entry(cell: Cell | None, metric: MetricName) -> str:
     if measured := reading(cell, metric):
         return words.amount(measured.median, metric)
     return "not measured" if cell and cell.outcome == "pass" else state(cell)

@@ -14,7 +14,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
-from torchwhen.model.results import Change, Metric
+from torchwhen.model.metrics import MetricName
+from torchwhen.model.results import Change
 from torchwhen.report import words
 from torchwhen.report.escape import one_line
 from torchwhen.report.grid import Row, failed, in_version_order, ran
@@ -43,7 +44,7 @@ _WIDTH, _LEFT, _RIGHT, _PLOT_HEIGHT, _LINE, _LETTER = 9.5, 0.75, 0.3, 2.2, 0.19,
 _LEGEND_COLUMNS = 4
 
 
-def plot_svg(kernel: Kernel, metric: Metric) -> str:
+def plot_svg(kernel: Kernel, metric: MetricName) -> str:
     # A user's matplotlibrc must not change the report, and a fixed salt makes the ids repeat.
     style: Any = {k: v for k, v in matplotlib.rcParamsDefault.items() if k != "backend"}
     style |= {**_STYLE, "svg.hashsalt": kernel.plot_path(metric)}
@@ -58,7 +59,7 @@ def plot_svg(kernel: Kernel, metric: Metric) -> str:
     return _embeddable(out.getvalue()).replace("</svg>", f"{_tips(kernel, metric, releases)}</svg>")
 
 
-def _tips(kernel: Kernel, metric: Metric, releases: Sequence[str]) -> str:
+def _tips(kernel: Kernel, metric: MetricName, releases: Sequence[str]) -> str:
     """An unseen strip over each release, which shows its values under the pointer."""
     points = 72 * (_WIDTH - _LEFT - _RIGHT) / len(releases)
     strips = []
@@ -74,7 +75,7 @@ def _tips(kernel: Kernel, metric: Metric, releases: Sequence[str]) -> str:
     return f'<g class="tips">{"".join(strips)}</g>\n'
 
 
-def _figure(kernel: Kernel, metric: Metric, releases: Sequence[str]) -> Figure:
+def _figure(kernel: Kernel, metric: MetricName, releases: Sequence[str]) -> Figure:
     changes = kernel.changes(metric)
     rows = [row for row in kernel.rows if any(reading(cell, metric) for cell in row.cells)]
 
@@ -98,7 +99,9 @@ def _figure(kernel: Kernel, metric: Metric, releases: Sequence[str]) -> Figure:
     return figure
 
 
-def _series(axes: Axes, row: Row, releases: Sequence[str], metric: Metric, number: int) -> Line2D:
+def _series(
+    axes: Axes, row: Row, releases: Sequence[str], metric: MetricName, number: int
+) -> Line2D:
     """The line passes over releases that did not run, and breaks at those that failed."""
     points = [(releases.index(c.release), reading(c, metric)) for c in row.cells if c and ran(c)]
     colour = _COLOURS[number % len(_COLOURS)]
@@ -150,7 +153,7 @@ def _steps(
     return len(taken) * _LINE
 
 
-def _value_axis(axes: Axes, rows: Sequence[Row], metric: Metric) -> None:
+def _value_axis(axes: Axes, rows: Sequence[Row], metric: MetricName) -> None:
     readings = [r for row in rows for cell in row.cells if (r := reading(cell, metric))]
     lowest, highest = min(r.lowest for r in readings), max(r.highest for r in readings)
     if lowest > 0 and highest > 20 * lowest:

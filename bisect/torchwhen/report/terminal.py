@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from statistics import median
 
 from torchwhen.common.text import plural, printable
-from torchwhen.model.results import Cell, Finding, Matrix, Metric, Verdict
+from torchwhen.model.metrics import KERNEL_METRICS, METRICS, MetricName
+from torchwhen.model.results import Cell, Finding, Matrix, Verdict
 from torchwhen.report import words
 
 _STACK_LINES = 24
@@ -63,11 +64,13 @@ def shown_cells(verdict: Verdict) -> tuple[Cell, ...]:
     return tuple(cell for cell in verdict.cells if cell.case in shown)
 
 
-def cell_columns(cell: Cell, metric: Metric, named: bool = False) -> list[str]:
-    metrics: list[Metric] = ["leak"] if metric == "leak" else ["time", "memory"]
+def cell_columns(cell: Cell, metric: MetricName, named: bool = False) -> list[str]:
+    is_usual = METRICS[metric].of_every_kernel or METRICS[metric].follows != "number"
+    metrics = KERNEL_METRICS if is_usual else [metric]
     values = {m: [v for s in cell.samples if (v := s.value(m)) is not None] for m in metrics}
     levels = ", ".join(words.amount(median(seen), m) for m, seen in values.items() if seen)
-    return [cell.case] * named + [cell.release, words.tally(cell), cell.detail or levels]
+    texts = [cell.release, words.tally(cell), cell.detail or levels]
+    return [cell.case, *texts] if named else texts
 
 
 def columns(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:
@@ -86,8 +89,9 @@ def _details(finding: Finding, links: bool) -> Iterator[str]:
         yield f"The failure: {finding.failure}"
     for change in finding.changes:
         yield words.headline(change, finding.metric)
-        link = words.commits(change) * links
-        extras = [*words.caveats(change), *change.diff.splitlines(), *[link] * bool(link)]
+        extras = [*words.caveats(change), *change.diff.splitlines()]
+        if links and (link := words.commits(change)):
+            extras.append(link)
         yield from (f"  {line}" for line in extras)
 
 

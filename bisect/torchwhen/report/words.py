@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 from packaging.version import Version
 
-from torchwhen.common.text import duration, plural, ranges, size
-from torchwhen.model.results import Cell, Change, Finding, Metric, Step, Support, Verdict
+from torchwhen.common.text import plural, ranges, some_of
+from torchwhen.model.metrics import METRICS, MetricName
+from torchwhen.model.results import Cell, Change, Finding, Step, Support, Verdict
 
 _TESTS_NAMED = 5
 _HEADLINES = {
@@ -26,19 +27,21 @@ def subject(item: Cell | Finding) -> str:
 
 
 def heading(finding: Finding) -> str:
-    metric = "" if finding.metric == "outcome" else f", {finding.metric}"
-    more = f" and {plural(len(finding.tests) - 1, 'more test')}" * (len(finding.tests) > 1)
+    metric = "" if finding.is_of_outcomes else f", {finding.metric}"
+    more = f" and {plural(len(finding.tests) - 1, 'more test')}" if finding.tests[1:] else ""
     return f"{subject(finding)}{more} on {finding.device}{metric}"
 
 
 def about(finding: Finding, *, device: bool = True) -> str:
     """What tells it from the other findings of its case."""
-    metric = finding.metric != "outcome" and finding.metric
+    metric = not finding.is_of_outcomes and finding.metric
     return ", ".join(part for part in (finding.variant, device and finding.device, metric) if part)
 
 
 def summary(finding: Finding) -> str:
-    return "Inconclusive. " * (finding.status == "inconclusive") + finding.summary
+    if finding.status == "inconclusive":
+        return f"Inconclusive. {finding.summary}"
+    return finding.summary
 
 
 def small_print(verdict: Verdict) -> Iterator[str]:
@@ -50,13 +53,11 @@ def small_print(verdict: Verdict) -> Iterator[str]:
         yield f"Measured on {verdict.date[:10]}, on {setup.host}."
 
 
-def amount(value: float, metric: Metric) -> str:
-    if metric == "time":
-        return duration(value)
-    return size(value) + (" a call" if metric == "leak" else "")
+def amount(value: float, metric: MetricName) -> str:
+    return METRICS[metric].amount(value)
 
 
-def headline(change: Change, metric: Metric) -> str:
+def headline(change: Change, metric: MetricName) -> str:
     text = _HEADLINES[change.kind].format(before=change.before, after=change.after)
     if change.step:
         return f"{text}: {_step(change.step, metric)}."
@@ -69,8 +70,7 @@ def headline(change: Change, metric: Metric) -> str:
 def caveats(change: Change) -> list[str]:
     lines = []
     if change.tests:
-        more = f" and {len(change.tests) - _TESTS_NAMED} more" * (len(change.tests) > _TESTS_NAMED)
-        lines.append(f"In {', '.join(change.tests[:_TESTS_NAMED])}{more}.")
+        lines.append(f"In {some_of(change.tests, _TESTS_NAMED)}.")
     if change.untested:
         lines.append(f"Between them, {', '.join(change.untested)} could not be judged.")
     if change.shared:
@@ -99,7 +99,9 @@ def tally(cell: Cell) -> str:
     return f"{cell.outcome} {cell.matching} of {cell.attempts}" if cell.attempts else cell.outcome
 
 
-def _step(step: Step, metric: Metric) -> str:
+def _step(step: Step, metric: MetricName) -> str:
     values = f"{amount(step.before_value, metric)} to {amount(step.after_value, metric)}"
-    bound = ("at least " if step.ratio > 1 else "at most ") * step.floored
+    bound = ""
+    if step.floored:
+        bound = "at least " if step.ratio > 1 else "at most "
     return f"{values}, {bound}{step.ratio:.3g}x (95% interval {step.low:.3g} to {step.high:.3g})"

@@ -101,7 +101,7 @@ class Executor:
                 self._cache.work_folder() as work,
             ):
                 # A pass says nothing of a time or an output, and a container writes no bytecode.
-                check_first = job.measured or job.metric == "output" or job.runner == "docker"
+                check_first = job.measured or job.follows == "output" or job.runner == "docker"
                 if check_first and not self._provider.is_healthy(environment):
                     continue
                 if job.device == "cuda":

@@ -11,8 +11,8 @@ from torchwhen.cases.syntax import loop_at, statement_at
 from torchwhen.common.text import duration, size
 from torchwhen.model.attempt import Attempt
 from torchwhen.model.job import Job
+from torchwhen.model.metrics import Sample
 from torchwhen.model.release import parse_release
-from torchwhen.model.results import Sample
 from torchwhen.running.code import Code, Frame
 from torchwhen.running.lacks import what_is_lacking
 from torchwhen.running.trace import Event, Trace

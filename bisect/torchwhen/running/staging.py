@@ -100,7 +100,7 @@ class Staging:
             "args": case.argv,
             "module": "__kernel__" if skips_guard else "__main__",
             "kernel": case.kernel,
-            "leak": job.metric == "leak",
+            "leak": job.repeats_the_script,
             "measured": job.measured,
             "torch_folder": str(self._environment.torch_folder),
             "command": command,

@@ -16,6 +16,7 @@ from torchwhen.model.case import Case
 from torchwhen.model.job import Job
 from torchwhen.model.release import Release, parse_release
 from torchwhen.model.results import Cell, Finding, Support, Verdict, latest_date
+from torchwhen.report.commands import command_for
 from torchwhen.running.executor import obstacle
 from torchwhen.search.failures import search_failure
 from torchwhen.search.outputs import search_output
@@ -27,7 +28,7 @@ from torchwhen.workflows.lab import Lab
 def bisect_case(lab: Lab, case: Case, good: str | None, bad: str | None) -> Verdict:
     job = _job(lab, case)
     ends = [word for pair in (("--good", good), ("--bad", bad)) if pair[1] for word in pair]
-    command = lab.options.command(job, *map(str, ends))
+    command = command_for(lab.options, job, *map(str, ends))
     lab.show_made_script(case)
     lab.name([end for end in (good, bad) if end])
     try:
@@ -111,7 +112,6 @@ def _narrowed(verdict: Verdict, row: Row) -> Verdict:
 
 def _job(lab: Lab, case: Case) -> Job:
     options = lab.options
-    case, device = options.one_case(case)
     metric = options.metric or ("outcome" if options.match else case.default_metric)
     if options.match and metric != "outcome":
         raise BadInput(f"--match picks a failure, so it does not go with --metric {metric}.")
@@ -119,7 +119,7 @@ def _job(lab: Lab, case: Case) -> Job:
         raise BadInput("--metric leak calls a script again and again, so it takes no command.")
     if metric not in ("outcome", "output"):
         options.require_a_measurable_threshold()
-    return options.job(lab.config, case, device, metric)
+    return lab.jobs.only_job(case, metric)
 
 
 def _within_reach(lab: Lab, job: Job, ends: Sequence[Release]) -> list[Release]:

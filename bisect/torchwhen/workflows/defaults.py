@@ -5,12 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, ValidationError
+from pydantic import BeforeValidator, ValidationError
 
 from torchwhen.cases.project import read_pyproject
 from torchwhen.common.errors import BadInput
+from torchwhen.common.text import suggestion
 from torchwhen.common.validation import Strict, first_mistake
-from torchwhen.workflows.options import Options, read_options
+from torchwhen.model.options import FLAGS, Options, read_options
 
 _WHERE = "pyproject.toml, [tool.torchwhen]"
 
@@ -27,34 +28,27 @@ def _commas(value: Any) -> Any:
 class Defaults(Strict):
     command: Annotated[tuple[str, ...], BeforeValidator(words_of)] = ()
     releases: Annotated[str | None, BeforeValidator(_commas)] = None
-    # These are checked as options.
-    requirements: Any = Field(default=None, alias="with")
-    device: Any = None
-    cuda: Any = None
-    build: Any = None
-    source: Any = None
-    runner: Any = None
-    env: Any = None
-    timeout: Any = None
-    threads: Any = None
-    threshold: Any = None
-    jobs: Any = None
+    options: dict[str, Any]  # by the names of their fields in `Options`
 
-    def options(self, given: Mapping[str, object]) -> Options:
+    def filling_in(self, given: Mapping[str, object], command: str) -> Options:
         """An option that is given replaces the file's."""
-        own = self.model_dump(exclude={"command", "releases"})
-        return read_options(
-            own | {name: value for name, value in given.items() if value is not None}
-        )
+        chosen = {field: value for field, value in given.items() if value is not None}
+        return read_options(self.options | chosen, command)
 
 
 def read_defaults() -> Defaults:
     tools = read_pyproject(Path.cwd()).get("tool")
+    table = tools.get("torchwhen", {}) if isinstance(tools, dict) else {}
+    if not isinstance(table, dict):
+        raise BadInput(f"{_WHERE}: it should be a table.")
+    fields = {flag.name: field for field, flag in FLAGS.items() if flag.in_pyproject}
+    known = ["command", "releases", *fields]
+    if unknown := [key for key in table if key not in known]:
+        raise BadInput(f"{_WHERE}: unknown key {unknown[0]}.{suggestion(unknown[0], known)}")
+    options = {field: table.pop(key) for key, field in fields.items() if key in table}
     try:
-        defaults = Defaults.model_validate(
-            tools.get("torchwhen", {}) if isinstance(tools, dict) else {}
-        )
-        passed = [text for text in defaults.options({}).env if "=" not in text]
+        defaults = Defaults(**table, options=options)
+        passed = [text for text in read_options(options).env if "=" not in text]
     except ValidationError as error:
         raise BadInput(f"{_WHERE}: {first_mistake(error, Defaults)[1]}") from None
     except BadInput as error:

@@ -24,7 +24,7 @@ def fetch(lab: Lab, cases: Sequence[Case], spec: str) -> list[Fetched]:
     rows = [
         Row(
             lab,
-            lab.options.job(lab.config, case, device, "outcome"),
+            lab.jobs.job(case, device, "outcome"),
             lab.catalog(device).select(spec),
         )
         for case in cases

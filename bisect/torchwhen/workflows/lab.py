@@ -15,6 +15,7 @@ from torchwhen.envs.uv import Uv
 from torchwhen.model.attempt import Attempt
 from torchwhen.model.case import Case
 from torchwhen.model.job import Job
+from torchwhen.model.options import Options
 from torchwhen.model.release import Release
 from torchwhen.model.results import Device
 from torchwhen.progress import Progress
@@ -25,15 +26,16 @@ from torchwhen.releases.sources import Sources, package_index
 from torchwhen.report.privacy import R, redacted
 from torchwhen.running import host
 from torchwhen.running.executor import Executor
+from torchwhen.running.jobs import JobMaker
 from torchwhen.running.launch import Transcripts
 from torchwhen.store.attempts import FILE_NAME, Store
-from torchwhen.workflows.options import Options
 
 
 class Lab:
     def __init__(self, options: Options, progress: Progress) -> None:
         self.options, self.progress = options, progress
         self.config = load_config(options.config)
+        self.jobs = JobMaker(options, self.config)
         self._root = root = cache_root()
         try:
             self.cache = LayerCache(root, self.config.cache_size)

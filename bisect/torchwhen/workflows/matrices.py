@@ -14,8 +14,10 @@ from torchwhen.attempts.cluster.lab import ClusterLab, on_cluster
 from torchwhen.common.errors import BadInput
 from torchwhen.common.text import plural, suggestion
 from torchwhen.model.case import Case
+from torchwhen.model.metrics import MetricName
 from torchwhen.model.release import Release, parse_release
-from torchwhen.model.results import Device, Finding, Matrix, Metric, Shard, ShardRow, now
+from torchwhen.model.results import Device, Finding, Matrix, Shard, ShardRow, now
+from torchwhen.report.commands import command_for
 from torchwhen.report.news import read_baseline, with_news
 from torchwhen.running import host
 from torchwhen.search.rows import run_open_ends, search_row
@@ -24,7 +26,7 @@ from torchwhen.workflows.merging import merge_shards
 from torchwhen.workflows.shards import Part, fingerprints, parse_shard, record_row, shard_releases
 
 MAX_CELLS = 300_000
-_KERNEL_METRICS: tuple[Metric, ...] = ("time", "memory")
+_KERNEL_METRICS: tuple[MetricName, ...] = ("time", "memory")
 
 _Result = TypeVar("_Result")
 
@@ -168,15 +170,15 @@ def _row(lab: Lab, case: Case, device: Device, versions: Sequence[Version]) -> R
     known = {release.version: release for release in lab.catalog(device).releases}
     absent = {v: Release(v, (), f"there is no {device} build of it") for v in versions}
     releases = [r for v, r in sorted((absent | known).items()) if versions[0] <= v <= versions[-1]]
-    metric: Metric = "leak" if case.default_metric == "leak" else "outcome"
-    return Row(lab, lab.options.job(lab.config, case, device, metric), releases)
+    metric: MetricName = "leak" if case.default_metric == "leak" else "outcome"
+    return Row(lab, lab.jobs.job(case, device, metric), releases)
 
 
 def _controls(row: Row) -> list[Row]:
     lab, case = row.lab, row.job.case
     names = [name for name, variant in case.settings.variants.items() if variant.control]
     jobs = (
-        lab.options.job(lab.config, case.with_variant(name), row.job.device, "outcome")
+        lab.jobs.job(case.with_variant(name), row.job.device, "outcome")
         for name in (names if lab.options.variant is None else ())
     )
     return [Row(lab, job, row.releases) for job in jobs]
@@ -243,5 +245,5 @@ def _steps(row: Row, *, bisect: bool) -> Iterator[Finding]:
         yield make_finding(row, answer, metric, _command(row, metric), measuring.holds)
 
 
-def _command(row: Row, metric: Metric) -> str:
-    return row.lab.options.command(replace(row.job, metric=metric))
+def _command(row: Row, metric: MetricName) -> str:
+    return command_for(row.lab.options, replace(row.job, metric=metric))

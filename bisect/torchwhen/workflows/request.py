@@ -9,11 +9,11 @@ from torchwhen.cases.lookup import find_case, find_cases
 from torchwhen.cases.making import make_command_case
 from torchwhen.common.errors import BadInput
 from torchwhen.model.case import Case
+from torchwhen.model.options import Options
 from torchwhen.model.spec import split_spec
 from torchwhen.progress import Progress
 from torchwhen.workflows.defaults import read_defaults, words_of
 from torchwhen.workflows.lab import Lab, open_lab
-from torchwhen.workflows.options import Options
 
 Command = str | Sequence[str] | None
 
@@ -33,19 +33,26 @@ class Request:
 
 
 def read_request(
-    names: Sequence[str], command: Command, releases: str | None, options: Mapping[str, object]
+    verb: str,
+    names: Sequence[str],
+    command: Command,
+    releases: str | None,
+    options: Mapping[str, object],
 ) -> Request:
     defaults = read_defaults()
-    chosen, project = defaults.options(options), _command_case(names, command, defaults.command)
+    chosen, project = (
+        defaults.filling_in(options, verb),
+        _command_case(names, command, defaults.command),
+    )
     cases = [project] if project else find_cases(names) if names else []
     return Request(cases, defaults.releases if releases is None else releases, chosen)
 
 
 def read_one_case(
-    name: str | None, command: Command, options: Mapping[str, object]
+    verb: str, name: str | None, command: Command, options: Mapping[str, object]
 ) -> tuple[Case, Options]:
     defaults = read_defaults()
-    chosen = defaults.options(options)
+    chosen = defaults.filling_in(options, verb)
     if project := _command_case([] if name is None else [name], command, defaults.command):
         return project, chosen
     if name is None:

@@ -12,6 +12,7 @@ from torchwhen.common.errors import BadInput
 from torchwhen.common.files import digest
 from torchwhen.model.attempt import Attempt
 from torchwhen.model.results import Finding, ShardRow
+from torchwhen.report.commands import command_for
 from torchwhen.workflows.lab import Lab
 
 ATTEMPTS = TypeAdapter(list[Attempt])
@@ -48,7 +49,7 @@ def fingerprints(lab: Lab, rows: Sequence[Row]) -> dict[str, str]:
     projects += [package.source for job in jobs for package in job.needs.projects]
     return {
         "cases": digest([(job.case.name, job.case.source, job.case.command) for job in jobs]),
-        "options": digest(lab.options.variant, [lab.options.command(job) for job in jobs]),
+        "options": digest(lab.options.variant, [command_for(lab.options, job) for job in jobs]),
         "settings": digest(config.pythons, config.requirements, config.timeout, config.memory),
         "project's files that are not ignored": digest([each.fingerprint for each in projects]),
     }

@@ -11,10 +11,9 @@ from torchwhen.workflows.lab import Lab
 
 def run_once(lab: Lab, case: Case, release: str, show: Callable[[Path, Path], None]) -> Cell:
     """`show` gets files with all of standard output and error. It always runs anew."""
-    case, device = lab.options.one_case(case)
-    job = lab.options.job(lab.config, case, device, "outcome")
+    job = lab.jobs.only_job(case, "outcome")
     lab.name([release])
-    row = Row(lab, job, [lab.catalog(device).find(release)])
+    row = Row(lab, job, [lab.catalog(job.device).find(release)])
     lab.show_made_script(case)
     with lab.cache.work_folder() as work:
         transcripts = work / "stdout", work / "stderr"

@@ -110,7 +110,7 @@ class _RemoteRecipes(Executor):
 
 @contextmanager
 def on_cluster(lab: Lab, address: str, cases: Sequence[Case]) -> Iterator[ClusterLab]:
-    if lab.options.local_packages or any(case.command for case in cases):
+    if lab.jobs.local_packages or any(case.command for case in cases):
         raise BadInput("A project's files are not on the workers. Use --shard, not --scheduler.")
     for case in cases:
         portable.require_self_contained(case)

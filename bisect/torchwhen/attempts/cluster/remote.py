@@ -17,12 +17,12 @@ from torchwhen.envs.recipe import Recipe
 from torchwhen.model.attempt import Attempt
 from torchwhen.model.config import Config
 from torchwhen.model.job import Job
+from torchwhen.model.options import Options
 from torchwhen.model.release import Release
 from torchwhen.progress import Progress
 from torchwhen.releases import cuda
 from torchwhen.running import host
 from torchwhen.workflows.lab import Lab
-from torchwhen.workflows.options import Options
 
 Result = TypeVar("Result")
 Runs = Sequence[tuple[Job, Release]]
@@ -126,7 +126,7 @@ def _fitted(runs: Runs, lab: Lab) -> Runs:
     """The memory limit and the CUDA variant follow this machine, not the client's."""
 
     def limit(job: Job) -> int:
-        return lab.options.job(lab.config, job.case, job.device, job.metric).memory
+        return lab.jobs.memory_limit(job.case)
 
     def suited(job: Job, release: Release) -> Release:
         if job.device == "cpu" or not release.builds:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
-from torchwhen.model.results import Cell, Device, Metric, Sample, Setup
+from torchwhen.model.metrics import MetricName, Sample
+from torchwhen.model.results import Cell, Device, Setup
 from torchwhen.report import words
 from torchwhen.report.escape import plain
 from torchwhen.report.grid import MEANINGS, NOT_RUN, Grid, Row
@@ -12,7 +13,7 @@ from torchwhen.report.page.verdicts import Entry
 
 # Where it goes in the dialog, its label and its text.
 Fact = tuple[Literal["result", "command", "output", "environment"], str, str]
-_MEASURED: tuple[Metric, ...] = ("time", "memory", "leak")
+_MEASURED: tuple[MetricName, ...] = ("time", "memory", "leak")
 
 
 def evidence(tables: Sequence[Table], entries: Mapping[str, Sequence[Entry]]) -> dict[str, object]:

@@ -87,7 +87,7 @@ def _group(findings: Sequence[Finding]) -> str:
 
 def _chips(findings: Sequence[Finding], devices: set[Device]) -> Iterator[Chip]:
     """`devices` are those on which anything ran."""
-    telling = [f for f in findings if f.status != "no-change" or f.metric == "outcome"] or findings
+    telling = [f for f in findings if f.status != "no-change" or f.is_of_outcomes] or findings
     name_device = len({*devices, *(finding.device for finding in findings)}) > 1
     for finding in sorted(telling, key=lambda finding: not finding.changes):
         subject = words.about(finding, device=name_device)
