@@ -9,8 +9,9 @@ _GPU_LIBRARY = re.compile(
     r"lib(torch_(cuda|nvshmem)|caffe2_(gpu|nvrtc|detectron_ops_gpu)|thnvrtc|nvfuser"
     r"|nv(rtc|JitLink|shmem|ToolsExt|perf)|nccl|cu(da\.|blas|dnn|fft|file|pti|rand|solver|sparse))"
 )
+_HEADER = re.compile(r"torch/(lib/)?include/")
 _UNUSED_FILE = re.compile(
-    r"torch/(test/|(lib/)?include/|bin/(?!torch_shm_manager))|caffe2/python/.*\.so$|.*\.a$"
+    r"torch/(test/|bin/(?!torch_shm_manager))|caffe2/python/.*\.so$|.*\.a$"
     r"|nvfuser/.*\.so$|torch/_nccl_ep\."
 )
 # Until 1.3, torch parses these while it is imported.
@@ -41,4 +42,9 @@ def is_kept(member: str) -> bool:
     # NVTX is tiny, and profiling ranges call it on any device.
     if _READ_AT_IMPORT.match(member) or name.startswith("libnvToolsExt"):
         return True
-    return not (_UNUSED_FILE.match(member) or (".so" in name and is_gpu_library(name)))
+    unused = _HEADER.match(member) or _UNUSED_FILE.match(member)
+    return not (unused or (".so" in name and is_gpu_library(name)))
+
+
+def is_header_left_out(member: str) -> bool:
+    return bool(_HEADER.match(member)) and not is_kept(member)

@@ -12,7 +12,7 @@ from typing import Literal
 from torchwhen.common import interrupt
 from torchwhen.common.errors import Unavailable
 from torchwhen.common.files import digest
-from torchwhen.envs import companions, contents, health
+from torchwhen.envs import companions, contents, headers, health
 from torchwhen.envs.cache import Builder, Facts, Layer, LayerCache
 from torchwhen.envs.recipe import Recipe
 from torchwhen.envs.resolve import Pin, torch_requirement
@@ -47,10 +47,22 @@ class Environment:
     torch: Layer
     packages: dict[str, Layer]
     whole_because: str = ""
+    without_headers: Layer | None = None  # what `torch` was made from, if it has the headers
+
+    @property
+    def lacks_headers(self) -> bool:
+        return self.kind == "slim" and not self.without_headers
+
+    @property
+    def guards(self) -> list[str]:
+        """The modules of `inside` that stop a run which needs what was left out."""
+        if self.kind == "whole":
+            return []
+        return ["slim", "compiler"] if self.lacks_headers else ["slim"]
 
     @property
     def layers(self) -> list[Layer]:
-        return [self.torch, *self.packages.values()]
+        return [self.torch, *filter(None, [self.without_headers]), *self.packages.values()]
 
     @property
     def sites(self) -> list[Path]:
@@ -65,7 +77,7 @@ class Environment:
         return Path(installed.torch_folder) if installed else self.torch.files.resolve()
 
     def venv(self, folder: Path, *watchers: str, settings: Mapping[str, str] | None = None) -> Venv:
-        return _venv(folder, self.recipe, self.kind, self.sites, watchers, settings)
+        return _venv(folder, self.recipe, self.sites, [*self.guards, *watchers], settings)
 
 
 class Environments:
@@ -75,7 +87,9 @@ class Environments:
         self._progress = progress
 
     @contextmanager
-    def open(self, recipe: Recipe, kind: Kind, projects: dict[str, Layer]) -> Iterator[Environment]:
+    def open(
+        self, recipe: Recipe, kind: Kind, projects: dict[str, Layer], need: headers.Need = "none"
+    ) -> Iterator[Environment]:
         pins = [pin for pin in recipe.pins if not pin.gpu_only]
         with ExitStack() as held:
 
@@ -105,7 +119,31 @@ class Environments:
                 build = functools.partial(_stand_in_for_packages, environment, linked)
                 extra = use(f"standins-{digest(names)}", build, 0)
                 environment = replace(environment, packages=packages | {"": extra})
+            if kind == "slim" and self._gets_headers(torch, need):
+                build = functools.partial(self._add_headers, recipe, torch)
+                added = use(_headers_layer_name(torch), build, 0)
+                # It counts the files that they share, so it must be the later one to be evicted.
+                torch = use(torch.folder.name, build_torch, room_bytes)
+                environment = replace(environment, torch=added, without_headers=torch)
             yield environment
+
+    def _gets_headers(self, torch: Layer, need: headers.Need) -> bool:
+        if need == "likely" and self._uv.offline:  # the run may do without
+            return self._cache.has(_headers_layer_name(torch))
+        return need != "none"
+
+    def _add_headers(self, recipe: Recipe, torch: Layer, files: Path) -> Facts:
+        from torchwhen.envs import fetching
+
+        self._uv.require_network()
+        if not torch.intact():  # the new layer's seal would vouch for the damage
+            self._cache.discard(torch)
+        rebuild = functools.partial(self._unpack_torch, recipe, "slim")
+        with self._cache.use(torch.folder.name, rebuild) as sound:
+            shared_bytes = headers.link_files(sound.files, files)
+        fetched_bytes = fetching.unpack_headers(recipe.build, files, self._cache, self._progress)
+        added = {"kind": "headers", "download_bytes": fetched_bytes, "shared_bytes": shared_bytes}
+        return torch.facts | added
 
     def _build_package(self, recipe: Recipe, pin: Pin, files: Path) -> Facts:
         self._uv.require_network()
@@ -164,7 +202,8 @@ def _stand_in_for_packages(environment: Environment, linked: list[Layer], files:
         standins.write_further_standins(roots, environment.torch.files, files, work)
     except standins.CannotStandIn as error:
         raise NotSlim(f"the stand-ins did not compile: {error}") from None
-    venv = _venv(work / "health", environment.recipe, "slim", [*environment.sites, files], ())
+    sites = [*environment.sites, files]
+    venv = _venv(work / "health", environment.recipe, sites, environment.guards)
     libraries = [str(path) for root in roots for path in _linked_to_gpu_code(root)]
     # They catch a failure to load, and go on without their compiled operators.
     if problem := health.problem_with(venv, health.LOADS.format(libraries), NO_GPU):
@@ -175,16 +214,18 @@ def _stand_in_for_packages(environment: Environment, linked: list[Layer], files:
 def _venv(
     folder: Path,
     recipe: Recipe,
-    kind: Kind,
     sites: list[Path],
     watchers: Sequence[str],
     settings: Mapping[str, str] | None = None,
 ) -> Venv:
-    guard = ["slim"] if kind == "slim" else []
-    venv = make_venv(folder, recipe.interpreter, sites, [*guard, *watchers], settings or {})
+    venv = make_venv(folder, recipe.interpreter, sites, watchers, settings or {})
     if recipe.build.source == "own":  # it may link to libraries of the user's
         return replace(venv, variables=venv.variables | driver_variables())
     return venv
+
+
+def _headers_layer_name(torch: Layer) -> str:
+    return f"headers-{torch.folder.name}"
 
 
 def _torch_layer_name(recipe: Recipe, kind: Kind) -> str:

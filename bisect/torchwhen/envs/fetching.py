@@ -23,13 +23,29 @@ def read_metadata(build: Build, cache: LayerCache, progress: Progress) -> str:
 
 def unpack_slim(build: Build, target: Path, cache: LayerCache, progress: Progress) -> int:
     """The wheel without its GPU code. Returns the bytes that were downloaded."""
+    return _unpack(build, contents.is_kept, f"torch {build.release}", target, cache, progress)
 
+
+def unpack_headers(build: Build, target: Path, cache: LayerCache, progress: Progress) -> int:
+    """The C++ headers that a slim build lacks. Returns the bytes that were downloaded."""
+    title = f"the headers of torch {build.release}"
+    return _unpack(build, contents.is_header_left_out, title, target, cache, progress)
+
+
+def _unpack(
+    build: Build,
+    keep: Callable[[str], bool],
+    title: str,
+    target: Path,
+    cache: LayerCache,
+    progress: Progress,
+) -> int:
     def unpack(file: RemoteFile | LocalFile) -> int:
         wheel = Wheel(file)
-        spans = wheel.spans(contents.is_kept)
+        spans = wheel.spans(keep)
         verb = "Downloading" if isinstance(file, RemoteFile) else "Unpacking"
         total = sum(span.end - span.start for span in spans)
-        with progress.doing(f"{verb} torch {build.release}", total) as advance:
+        with progress.doing(f"{verb} {title}", total) as advance:
             wheel.unpack(spans, target, advance)
         return file.downloaded_bytes
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from torchwhen.common import interrupt
 from torchwhen.common.errors import Unavailable
 from torchwhen.common.files import read_json, write_json
-from torchwhen.envs import contents, health
+from torchwhen.envs import contents, headers, health
 from torchwhen.envs.cache import LayerCache
 from torchwhen.envs.choosing import Recipes
 from torchwhen.envs.environment import (
@@ -59,18 +59,20 @@ class Provider:
         return self._known[key]
 
     @contextmanager
-    def open(self, recipe: Recipe, whole_because: str = "") -> Iterator[Environment]:
+    def open(
+        self, recipe: Recipe, whole_because: str = "", need: headers.Need = "none"
+    ) -> Iterator[Environment]:
         """A slim build, unless there is a reason for a whole one."""
         whole_because = whole_because or self._why_not_slim(recipe)
         with ExitStack() as held:
             try:
-                with self._remembering((recipe.identity, bool(whole_because))):
+                with self._remembering((recipe.identity, bool(whole_because), need)):
                     projects = {
                         project.name: held.enter_context(self._projects.layer(project, recipe))
                         for project in recipe.projects
                     }
                     kind: Kind = "whole" if whole_because else "slim"
-                    opening = self._environments.open(recipe, kind, projects)
+                    opening = self._environments.open(recipe, kind, projects, need)
                     environment = held.enter_context(opening)
             except NotSlim as error:
                 self._give_up_slim(recipe, str(error))

@@ -8,12 +8,11 @@ from typing import Any, Callable, Optional
 
 from .imports import after_import, on_lookup
 
-# These need the GPU libraries or headers, yet can fail or mislead before any stand-in is called.
+# These need the GPU libraries, yet can fail or mislead before any stand-in is called.
 _GATEWAYS = {
     "torch.cuda": ("_lazy_init",),
     "torch.__config__": ("show",),
     "torch.backends.cudnn": ("version",),
-    "torch.utils.cpp_extension": ("include_paths",),
 }
 _LEFT_OUT_PACKAGES = ("triton", "nvidia", "cuda")
 
@@ -66,8 +65,13 @@ def _guard(name: str, module: ModuleType) -> None:
 
 def _check_package(name: str, _package_path: object, asker: str) -> None:
     # torch looks for these itself whenever it builds an optimizer, and uses them only on a GPU.
-    if name in _LEFT_OUT_PACKAGES and "/site-packages/torch/" not in asker:
+    if name in _LEFT_OUT_PACKAGES and not _is_torchs(asker):
         _leave_mark("import " + name)
+
+
+def _is_torchs(file: str) -> bool:
+    folders = getattr(sys.modules.get("torch"), "__path__", ())
+    return file.startswith(tuple(folder + os.sep for folder in folders))
 
 
 def _excuse_missing_cuda_kernels(library: Any) -> None:

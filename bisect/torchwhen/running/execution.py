@@ -16,6 +16,7 @@ from torchwhen.model.job import Job
 from torchwhen.model.results import Setup, now
 from torchwhen.running import host, inputs
 from torchwhen.running.code import Code
+from torchwhen.running.compiling import require_headers
 from torchwhen.running.judge import judge
 from torchwhen.running.launch import Transcripts, launch
 from torchwhen.running.pytest_runs import judge_suite
@@ -67,9 +68,10 @@ def run_locally(
     if case.pytest_at:
         attempt, cut_short_by = judge_suite(attempt, trace, chosen=bool(job.only or job.done))
     if environment.kind == "slim":
+        said = [trace.stderr, trace.stdout, *(test.message for test in attempt.tests.values())]
+        require_headers(environment, stage.venv, said)
         if reached := stage.venv.reached_for():
             raise NeedsWhole(f"it reached for {reached}")
-        said = [trace.stderr, trace.stdout, *(test.message for test in attempt.tests.values())]
         if any(map(_MISSES_GPU_CODE.search, said)):
             raise NeedsWhole("it reached for torch's CUDA library")
 

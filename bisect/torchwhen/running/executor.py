@@ -1,18 +1,20 @@
 """A job and a release become a run that counts: on the right build, in an undamaged environment."""
 
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 
 from torchwhen.common import interrupt
 from torchwhen.common.errors import Unavailable
 from torchwhen.common.text import size
 from torchwhen.envs.cache import LayerCache
+from torchwhen.envs.environment import Environment
 from torchwhen.envs.provider import Provider
 from torchwhen.envs.recipe import Recipe
 from torchwhen.model.job import Job
 from torchwhen.model.release import Release
 from torchwhen.progress import Progress
 from torchwhen.running import host, judge
+from torchwhen.running.compiling import Compiling, NeedsHeaders
 from torchwhen.running.execution import NeedsWhole, Run, run_locally
 from torchwhen.running.launch import Transcripts
 from torchwhen.running.pytest_runs import summed_up
@@ -41,6 +43,7 @@ class Executor:
         self._progress = progress
         self._always_whole = always_whole
         self._fell_back: dict[tuple[str, str], str] = {}
+        self._compiling = Compiling()
         self._peaks: dict[str, int] = {}
 
     def how_many_fit(self, job: Job) -> int:
@@ -52,7 +55,7 @@ class Executor:
         """Raises Unavailable, with the reason, if the job cannot run on the release here."""
         if reason := obstacle(job):
             raise Unavailable(reason)
-        return self._provider.recipe(release, job.needs)
+        return self._provider.recipe(release, self._compiling.needs(job, release))
 
     def prepare(self, job: Job, release: Release) -> None:
         """Build the environment ahead. A failure shows when the job runs."""
@@ -63,7 +66,7 @@ class Executor:
         """The names of its layers, torch's first. A health check also writes its bytecode."""
         recipe = self.recipe(job, release)
         while True:
-            with self._provider.open(recipe, self._whole_because(job, recipe)) as environment:
+            with self._open(job, release, recipe) as environment:
                 if not checked or self._provider.is_healthy(environment):
                     return [layer.folder.name for layer in environment.layers]
 
@@ -97,7 +100,7 @@ class Executor:
         while True:
             interrupt.check()
             with (
-                self._provider.open(recipe, self._whole_because(job, recipe)) as environment,
+                self._open(job, release, recipe) as environment,
                 self._cache.work_folder() as work,
             ):
                 # A pass says nothing of a time or an output, and a container writes no bytecode.
@@ -109,6 +112,9 @@ class Executor:
                 try:
                     with self._progress.running(f"Running {label}" + (f", {note}" if note else "")):
                         run = run_locally(job, environment, work, transcripts, turn)
+                except NeedsHeaders:
+                    self._compiling.note_a_lack(job, release)
+                    continue
                 except NeedsWhole as reached:
                     self._progress.say(f"{label} runs again on a whole install: {reached}")
                     self._fell_back[_code(job), recipe.identity] = str(reached)
@@ -136,6 +142,12 @@ class Executor:
                 raise Unavailable(run.attempt.detail)
             self._peaks[str(job)] = max(run.peak_bytes, self._peaks.get(str(job), 0))
             return run
+
+    def _open(
+        self, job: Job, release: Release, recipe: Recipe
+    ) -> AbstractContextManager[Environment]:
+        headers = self._compiling.headers(job, release)
+        return self._provider.open(recipe, self._whole_because(job, recipe), headers)
 
     def _whole_because(self, job: Job, recipe: Recipe) -> str:
         if self._always_whole:
