@@ -58,7 +58,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         wholes = arguments.wholes or Path(folder)
         wholes.mkdir(parents=True, exist_ok=True)
-        return int(any([count_differences(release, wholes) for release in arguments.releases]))
+        return min(1, sum(count_differences(release, wholes) for release in arguments.releases))
 
 
 if __name__ == "__main__":

@@ -10,11 +10,16 @@ from .imports import after_import, on_lookup
 
 # These need the GPU libraries, yet can fail or mislead before any stand-in is called.
 _GATEWAYS = {
-    "torch.cuda": ("_lazy_init",),
     "torch.__config__": ("show",),
     "torch.backends.cudnn": ("version",),
 }
 _LEFT_OUT_PACKAGES = ("triton", "nvidia", "cuda")
+# The words of c10/cuda/CUDAFunctions.cpp.
+_NO_GPU = "No CUDA GPUs are available"
+_NO_DRIVER = (
+    "Found no NVIDIA driver on your system. Please check that you have an NVIDIA GPU and "
+    "installed a driver from http://www.nvidia.com/Download/index.aspx"
+)
 
 # The same path as in standin.c.
 _MARK = os.path.join(os.environ.get("TORCHWHEN_MARKS", ""), str(os.getpid()))
@@ -27,6 +32,7 @@ def install() -> None:
     after_import("torch.library", _excuse_missing_cuda_kernels)
     after_import("torch", lambda _: open(_MARK, "a").close())
     after_import("torch", _load_further_standins)
+    after_import("torch", _refuse_to_start_cuda)
     on_lookup(_check_package)
 
 
@@ -61,6 +67,27 @@ def _guard(name: str, module: ModuleType) -> None:
         return original(*args, **kwargs)
 
     setattr(module, name, guarded)
+
+
+def _refuse_to_start_cuda(torch: Any) -> None:
+    """With no GPU in sight a whole install could only raise, so raise the same error here."""
+
+    def start() -> None:
+        if torch._C._cuda_getDeviceCount():
+            _leave_mark("a GPU")
+        raise RuntimeError(_NO_GPU if _has_driver() else _NO_DRIVER)
+
+    if hasattr(getattr(torch, "_C", None), "_cuda_init"):
+        torch._C._cuda_init = start
+
+
+def _has_driver() -> bool:
+    import ctypes
+
+    try:
+        return bool(ctypes.CDLL("libcuda.so.1"))
+    except OSError:
+        return False
 
 
 def _check_package(name: str, _package_path: object, asker: str) -> None:
