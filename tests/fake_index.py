@@ -49,17 +49,20 @@ if V < (1, 5):
         pass
 """
 CUDA = """
-import os
-
-
 def is_available():
     return False
 
 
 def _lazy_init():
+    raise RuntimeError("no driver")
+"""
+CONFIG = """
+import os
+
+
+def show():
     here = os.path.dirname(__file__)
     print("GPU code present:", os.path.exists(os.path.join(here, "lib", "libtorch_cuda.so")))
-    raise RuntimeError("no driver")
 """
 
 
@@ -87,6 +90,7 @@ def torch_wheel(version, *, says=None, gpu_code=b"GPU", **options):
         "torch/__init__.py": TORCH.format(version=says or version),
         "torch/lib/libtorch_cuda.so": gpu_code,
         "torch/cuda.py": CUDA,
+        "torch/__config__.py": CONFIG,
     }
     return wheel("torch", version, files, **options)
 

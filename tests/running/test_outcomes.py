@@ -69,7 +69,7 @@ def test_a_users_own_torch_module_is_never_taken_for_the_release(project):
 
 def test_reaching_for_gpu_code_inside_try_runs_again_on_a_whole_install(project):
     cell = project.cell(
-        "start = torch.cuda._lazy_init\ntry:\n  start()\nexcept BaseException:\n  pass"
+        "from torch.__config__ import show\ntry:\n  show()\nexcept BaseException:\n  pass"
     )
     assert (cell.outcome, cell.setup.build) == ("pass", "whole")
     assert cell.stdout == "GPU code present: True\n"

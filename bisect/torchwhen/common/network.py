@@ -2,6 +2,7 @@
 
 import functools
 import ssl
+from collections.abc import Generator
 
 import httpx
 
@@ -23,6 +24,16 @@ def client() -> httpx.Client:
         timeout=httpx.Timeout(30, connect=4),
         headers={"User-Agent": "torchwhen"},
     )
+
+
+def get(url: str, headers: dict[str, str] | None = None) -> httpx.Response:
+    """A whole reply. In any thread, Ctrl-C ends the wait for it."""
+
+    def request() -> Generator[httpx.Response]:
+        yield client().get(url, headers=headers)
+
+    (reply,) = interrupt.stoppable(request())
+    return reply
 
 
 def _netrc() -> httpx.Auth | None:

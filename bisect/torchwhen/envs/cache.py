@@ -114,7 +114,7 @@ class LayerCache:
 
     @contextmanager
     def work_folder(self) -> Iterator[Path]:
-        """A temporary folder beside the layers. A later run sweeps it if this one is killed."""
+        """A temporary folder beside the layers. A later run sweeps it if this one is stopped."""
         with ExitStack() as held:
             with self._locked("sweep", fcntl.LOCK_SH):
                 made = tempfile.TemporaryDirectory(
@@ -123,7 +123,8 @@ class LayerCache:
                     ignore_cleanup_errors=True,
                 )
                 held.enter_context(_flocked(os.open(made.name, os.O_RDONLY), fcntl.LOCK_EX))
-            yield Path(held.enter_context(made))
+            with interrupt.tidying(made.cleanup):
+                yield Path(made.name)
 
     def sweep(self) -> None:
         """Delete the work folders of runs that were killed."""
@@ -215,6 +216,7 @@ def _remove_short_folder(work: Path) -> None:
 
 def _seal(folder: Path, found: Survey, facts: Facts) -> Layer:
     manifest: Facts = asdict(found) | {"facts": facts}
+    manifest["disk_bytes"] -= facts.get("shared_bytes", 0)  # hard links to another layer's files
     write_json(folder / _MANIFEST, manifest)
     os.utime(folder / _MANIFEST, (_SEALED_AT, _SEALED_AT))
     return Layer(folder, **manifest)

@@ -4,9 +4,10 @@ import asyncio
 import platform
 import re
 import sys
+from collections.abc import Awaitable
 from pathlib import Path
 
-from torchwhen.common import shipped
+from torchwhen.common import interrupt, shipped
 from torchwhen.common.errors import Unavailable
 from torchwhen.model.release import Python, python_name
 from torchwhen.releases import mirrors
@@ -43,18 +44,25 @@ def install(lock: Path, staging: Path, final: Path) -> None:
         )
         records.append(rattler.RepoDataRecord(package, filename, address, channel))
     try:
-        asyncio.run(
-            rattler.install(
-                records,
-                staging,
-                cache_dir=staging.with_name("packages"),
-                alternative_target_prefix=final,
-                show_progress=False,
-                client=rattler.Client.default_client(),  # with none, nothing is retried
-            )
+        installing = rattler.install(
+            records,
+            staging,
+            cache_dir=staging.with_name("packages"),
+            alternative_target_prefix=final,
+            show_progress=False,
+            client=rattler.Client.default_client(),  # with none, nothing is retried
         )
+        asyncio.run(_until_stopped(installing))
     except Exception as error:  # rattler's errors share no base class
         raise Unavailable(_reason(str(error))) from None
+
+
+async def _until_stopped(work: Awaitable[None]) -> None:
+    task = asyncio.ensure_future(work)
+    while not task.done():
+        interrupt.check()
+        await asyncio.wait([task], timeout=0.1)
+    task.result()
 
 
 def _reason(message: str) -> str:

@@ -28,6 +28,9 @@ class RemoteFile:
         b"".join(self.read(0, 1))
 
     def read(self, start: int, end: int) -> Generator[bytes]:
+        return interrupt.stoppable(self._fetch(start, end))
+
+    def _fetch(self, start: int, end: int) -> Generator[bytes]:
         failures = 0
         while start < end:
             try:
@@ -88,13 +91,8 @@ def download(url: str, sha256: str | None, target: Path, advance: Advance) -> No
     for failures in itertools.count(1):
         found = hashlib.sha256()
         try:
-            with (
-                network.client().stream("GET", url, headers=_AS_STORED) as reply,
-                target.open("wb") as stream,
-            ):
-                reply.raise_for_status()
-                for chunk in reply.iter_raw():
-                    interrupt.check()
+            with target.open("wb") as stream:
+                for chunk in interrupt.stoppable(_fetch_whole(url)):
                     found.update(chunk)
                     advance(stream.write(chunk))
             if sha256 in (None, found.hexdigest()):
@@ -102,6 +100,11 @@ def download(url: str, sha256: str | None, target: Path, advance: Advance) -> No
             raise httpx.ReadError("the file does not match the index's hash")
         except httpx.HTTPError as error:
             _retry_or_give_up(error, failures)
+
+
+def _fetch_whole(url: str) -> Generator[bytes]:
+    with network.client().stream("GET", url, headers=_AS_STORED) as reply:
+        yield from reply.raise_for_status().iter_raw()
 
 
 def _retry_or_give_up(error: httpx.HTTPError, failures: int) -> None:

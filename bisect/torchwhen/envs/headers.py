@@ -8,6 +8,8 @@ import shutil
 from pathlib import Path
 from typing import Literal
 
+from torchwhen.common import interrupt
+
 # A guess from the script's text is "likely". A run that ended for lack of them makes it "sure".
 Need = Literal["none", "likely", "sure"]
 
@@ -18,6 +20,7 @@ def link_files(source: Path, target: Path) -> int:
 
     def link(original: str, new: str) -> None:
         nonlocal shared_bytes
+        interrupt.check()
         try:
             Path(new).hardlink_to(original)
             shared_bytes += Path(new).stat().st_blocks * 512

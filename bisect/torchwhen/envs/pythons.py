@@ -1,10 +1,10 @@
 """An interpreter of a given version: one that is installed, else conda-forge's, else uv's."""
 
 import subprocess
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from torchwhen.common import interrupt
 from torchwhen.common.errors import Unavailable
 from torchwhen.common.files import read_json, write_json
 from torchwhen.envs import conda
@@ -94,7 +94,7 @@ class Pythons:
         if lock is None:
             raise Unavailable("there is no conda lock for it on this platform")
         # In a thread of its own, since a caller such as Jupyter already runs an event loop.
-        with ThreadPoolExecutor(1) as pool:
+        with interrupt.pool(1) as pool:
             pool.submit(conda.install, lock, staging, final).result()
         return staging
 

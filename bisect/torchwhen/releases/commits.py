@@ -43,7 +43,7 @@ class Commits:
         from torchwhen.common import network
 
         try:
-            reply = network.client().get(f"{self._api}/git/commits/{commit}")
+            reply = network.get(f"{self._api}/git/commits/{commit}")
             return str(reply.raise_for_status().json()["message"])
         except (httpx.HTTPError, ValueError, KeyError, TypeError):
             return ""

@@ -91,7 +91,7 @@ def _fetch(page: Page) -> dict[str, Any]:
     failures = 0
     while True:
         try:
-            reply = network.client().get(page.address, headers={"Accept": ACCEPT_JSON_PREFERRED})
+            reply = network.get(page.address, headers={"Accept": ACCEPT_JSON_PREFERRED})
             reply.raise_for_status()
             base = without_credentials(str(reply.url))
             if "json" in reply.headers.get("Content-Type", ""):
