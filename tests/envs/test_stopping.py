@@ -33,7 +33,12 @@ def wheel_for_uv(request):
     ("is_silent_for", "ranges", "build", "ending"),
     [
         (lambda request: "/files/torch" in request.path, True, "slim", signal.SIGINT),
-        (lambda request: "Range" not in request.headers and ".whl" in request.path, False, "slim", signal.SIGTERM),
+        (
+            lambda request: "Range" not in request.headers and ".whl" in request.path,
+            False,
+            "slim",
+            signal.SIGTERM,
+        ),
         (wheel_for_uv, True, "whole", signal.SIGTERM),
     ],
     ids=["ranges", "one download", "whole install"],
@@ -59,7 +64,10 @@ def test_a_stalled_download_stops_at_once(cold_project, is_silent_for, ranges, b
 
 def test_a_stop_does_not_wait_for_tidying_and_an_ordinary_end_does():
     may_end, tidied = threading.Event(), []
-    with pytest.raises(KeyboardInterrupt), interrupt.tidying(lambda: tidied.append(may_end.wait(60))):
+    with (
+        pytest.raises(KeyboardInterrupt),
+        interrupt.tidying(lambda: tidied.append(may_end.wait(60))),
+    ):
         raise KeyboardInterrupt
     assert not tidied
     with interrupt.tidying(lambda: time.sleep(0.5) or tidied.append("late")):
