@@ -1,5 +1,7 @@
 import math
+import random
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -12,7 +14,7 @@ from torchwhen.search.flakiness import chance_of_missing
 from torchwhen.search.history import History, coarse_to_fine
 from torchwhen.search.question import Question
 from torchwhen.search.rows import search_row
-from torchwhen.search.signatures import alike, matches
+from torchwhen.search.signatures import alike, alike_or_reworded, matches
 
 # A history is written one letter a release, oldest first.
 LETTERS = {
@@ -20,6 +22,8 @@ LETTERS = {
     "X": Attempt("crash", "SIGSEGV at line 5", "SIGSEGV", lines=(5,)),
     "A": Attempt("crash", "SIGABRT at line 9", "SIGABRT", lines=(9,)),
     "E": Attempt("error", "RuntimeError at line 5", "RuntimeError", "bad rank", lines=(5,)),
+    "R": Attempt("error", "RuntimeError at line 5", "RuntimeError", "wrong rank", lines=(5,)),
+    "S": Attempt("error", "RuntimeError at line 5", "RuntimeError", "odd strides", lines=(5,)),
     "e": Attempt("error", "ValueError at line 2", "ValueError", "odd", lines=(2,)),
     "W": Attempt("wrong", "AssertionError at line 6", "AssertionError", lines=(6,)),
     "T": Attempt("timeout", "over 5 s"),
@@ -68,6 +72,13 @@ def edges(answer):
         (".XX..WW", {"bad": 1, "declared": "wrong"}, [("introduced", 0, 1), ("fixed", 2, 3)]),
         ("X..XX..", {"good": 1}, [("introduced", 2, 3), ("fixed", 4, 5)]),
         ("..XX...", {"good": 6, "bad": 2}, [("fixed", 3, 4)]),
+        ("..EE..SSSS", {"good": 0, "bad": 9}, [("introduced", 5, 6)]),
+        ("..EE..SSSS", {"bad": 3}, [("introduced", 1, 2), ("fixed", 3, 4)]),
+        (".EEEEEE.SS", {}, [("introduced", 7, 8)]),
+        ("..EERR..", {"bad": 2}, [("introduced", 1, 2), ("changed", 3, 4), ("fixed", 5, 6)]),
+        ("..EERRSS", {}, [("introduced", 1, 2), ("changed", 3, 4), ("changed", 5, 6)]),
+        ("EEEERRRR", {}, [("changed", 3, 4)]),
+        ("..EERR..", {"match": "rank"}, [("introduced", 1, 2), ("fixed", 5, 6)]),
         ("gg.....", {}, [("fixed", 1, 2)]),
         ("mmTTT..", {}, [("first-seen", 1, 2), ("fixed", 4, 5)]),
     ],
@@ -145,7 +156,9 @@ def test_every_claim_is_true_of_any_history(data, letters):
         assert "." not in letters[edge.before + 1 : edge.after]
         assert (before.outcome == "pass") == (edge.kind == "introduced")
         assert (after.outcome == "pass") == (edge.kind == "fixed")
-        assert alike(before, answer.followed) != alike(after, answer.followed)
+        assert not alike(before, after)
+        assert edge.rewording in (None, (before, after))
+        assert any(alike_or_reworded(side, answer.followed) for side in (before, after))
 
 
 @given(st.integers(0, 60), st.integers(0, 60))
@@ -155,11 +168,31 @@ def test_coarse_to_fine_starts_at_the_newest_and_misses_nothing(first, more):
     assert sorted(order) == list(range(first, first + more + 1))
 
 
-def test_flaky_failures_are_placed_and_seldom_misplaced():
+def simulated(simulation, count):
     ways = failure_search.WAYS
-    counts = Counter(failure_search.simulate(f"test {n}", ways[n % 4]).verdict for n in range(600))
-    assert counts["right"] >= 570
-    assert counts["wrong"] < 6
+    trials = [simulation(f"test {n}", ways[n % len(ways)]) for n in range(count)]
+    return Counter(trial.verdict for trial in trials), sum(trial.risk for trial in trials)
+
+
+def test_flaky_failures_are_misplaced_no_more_often_than_the_confidences_allow():
+    counts, allowed = simulated(failure_search.simulate, 600)
+    assert counts["right"] >= 594
+    assert counts["wrong"] <= math.ceil(allowed) <= 3
+
+
+def test_several_failures_with_rewordings_are_told_apart():
+    counts, _ = simulated(failure_search.simulate_several, 600)
+    assert counts["right"] >= 590
+    assert counts["wrong"] < 3
+
+
+def test_a_message_that_differs_on_every_run_is_one_failure():
+    def run(release, number, _):
+        key = "".join(random.Random(f"{release} {number}").choices("qwrtyzxv", k=6))
+        return replace(LETTERS["E"], message=f"no key {key}") if release > 4 else LETTERS["."]
+
+    answer = search_failure(History(list("abcdefghijkl"), run), Question())
+    assert edges(answer) == [("introduced", 4, 5)]
 
 
 def test_the_summary_claims_only_releases_that_ran():

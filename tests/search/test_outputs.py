@@ -15,6 +15,14 @@ from torchwhen.search.question import Question
         ("tensor([ 0.1234, -0.0000])", "tensor([0.1235,  0.0000])", True),
         ("0.1234", "0.1237", False),
         ("0.1", "0.2", False),
+        ("0.0001", "0.0002", False),
+        ("1e-08", "9e-08", False),
+        ("tensor(1.0000e-08)", "tensor(1.0001e-08)", True),
+        ("tensor([0.5000, 2.0000])", "tensor([5.0000e-01, 2.0000e+00])", True),
+        ("tensor([0.0012, 0.0000])", "tensor([1.2345e-03, 3.0000e-09])", True),
+        ("tensor([0.0012])", "tensor([1.3345e-03])", False),
+        ("0.0", "1e-08", False),
+        ("0.", "-0.", True),
         ("100000", "100001", False),
         ("tensor(3)", "tensor(3.)", False),
         ("torch.float32", "torch.float64", False),
@@ -26,6 +34,19 @@ from torchwhen.search.question import Question
 )
 def test_numbers_are_compared_with_a_tolerance(one, other, same):
     assert same_output(one, other, 1e-4) is same
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        ("0.", "-0.", False),
+        ("0.1234", "0.1235", False),
+        ("0.5000", "5.0000e-01", True),
+        ("0.1235", "1.2346e-01", True),
+    ],
+)
+def test_with_no_tolerance_only_the_format_may_differ(one, other, same):
+    assert same_output(one, other, 0) is same
 
 
 @given(st.text("0123456789.e-+ x\n", max_size=30), st.text("0123456789.e-+ x\n", max_size=30))

@@ -30,6 +30,26 @@ def test_a_release_too_old_is_unsupported_and_a_removed_api_is_introduced(projec
     assert (outcomes["1.0.0"], outcomes["1.5.0"]) == ("unsupported", "error")
 
 
+def test_two_errors_of_one_statement_are_two_failures(project):
+    body = """
+        why = "expected Long" if (1, 2) <= torch.V < (1, 3) else torch.V >= (1, 5) and "bad stride"
+        if why:
+            raise RuntimeError(why)
+    """
+    assert edges(project.bisect(body, good="1.0", bad="2.0")) == [("introduced", "1.4.0", "1.5.0")]
+    assert edges(project.bisect(body, bad="1.2.1")) == [
+        ("introduced", "1.0.0", "1.2.0"),
+        ("fixed", "1.2.1", "1.3.0"),
+    ]
+
+
+def test_a_reworded_error_is_shown_as_a_change(project):
+    body = "if torch.V >= (1, 5): raise ValueError('too wide' if torch.V < (2,) else 'not narrow')"
+    verdict = project.bisect(body, good="1.4", bad="2.0")
+    assert [change.kind for change in verdict.changes] == ["introduced", "changed"]
+    assert "-ValueError: too wide\n+ValueError: not narrow" in verdict.changes[1].diff
+
+
 def test_a_flaky_failure_is_placed_and_shown_as_k_of_n(project):
     # A counter outside the scratch folder makes it fail on every third run.
     body = f"""

@@ -1,7 +1,7 @@
 from fake_index import CUDA, TORCH, wheel
 from torchwhen.envs.tools import run_tool
 from torchwhen.progress import LogProgress
-from torchwhen.search.edges import middle_of
+from torchwhen.search.boundaries import middle_of
 
 # Each run notes whether another was going on. The paths are computed, so nothing gives them away.
 MEETS_ITSELF = """

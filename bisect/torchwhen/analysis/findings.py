@@ -89,6 +89,9 @@ def _change(row: Row, boundary: Boundary, rivalry: Rivalry) -> Change:
     if row.job.metric == "output":
         old, new = (row.history.first(side).stdout for side in (boundary.before, boundary.after))
         diff = output_diff(old, new, (before, after), tolerance(row))
+    if boundary.rewording:
+        old, new = (f"{side.cause}: {side.message}" for side in boundary.rewording)
+        diff = output_diff(old, new, (before, after), tolerance(row))
     return Change(
         kind=boundary.kind,
         before=before,

@@ -1,4 +1,4 @@
-"""Which failure to follow, given the ends that the user named, and what its edges amount to."""
+"""Which failure to follow, given the ends that the user named, and what its boundaries say."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
@@ -6,9 +6,9 @@ from functools import partial
 
 from torchwhen.common.text import plural
 from torchwhen.model.attempt import Attempt
-from torchwhen.search.edges import Mark, middle_of
+from torchwhen.search.boundaries import REPEATS, Mark, middle_of
 from torchwhen.search.flakiness import ATTEMPTS_TO_CATCH_ONE_IN_FIVE
-from torchwhen.search.following import Followed, both_edges, conclude, newer_edge, older_edge
+from torchwhen.search.following import Followed, both_edges, boundaries_towards, conclude
 from torchwhen.search.history import Answer, Boundary, History, coarse_to_fine
 from torchwhen.search.question import (
     Inconclusive,
@@ -27,6 +27,10 @@ def search_failure(history: History, question: Question) -> Answer:
         return _Search(history, question).answer()
     except Inconclusive as stop:
         return Answer("inconclusive", str(stop))
+
+
+def _has_an_end(boundaries: Iterable[Boundary]) -> bool:
+    return any(not boundary.rewording for boundary in boundaries)
 
 
 class _Search:
@@ -49,14 +53,14 @@ class _Search:
         if followed.attempt.lacks == "api" and not self.question.match:
             self._require_older_pass(followed)
         if good is not None and bad is not None:
-            boundaries = self._between(followed, good)
+            boundaries = boundaries_towards(self.history, followed, good)
         elif bad is None and not self.question.match:
             followed, boundaries = self._newest_failure(followed)
         else:
-            boundaries = self._edges(followed)
+            boundaries = self._boundaries(followed)
         if good is not None:  # confirming a boundary may have caught it failing
             for attempt in self.history.attempts[good]:
-                if followed.mark(attempt) is Mark.BAD:
+                if followed.shows_in(attempt):
                     raise contradiction(self.history, good, "--good", attempt)
         if not boundaries:
             return self._always_fails(followed)
@@ -68,20 +72,16 @@ class _Search:
             inside = range(bad, good, 1 if bad < good else -1)[1:]
             self.history.expect([(middle_of(inside, self.history.costly), 0)])
 
-    def _between(self, followed: Followed, good: int) -> list[Boundary]:
-        find = older_edge if good < followed.release else newer_edge
-        return [edge] if (edge := find(self.history, followed, good)) else []
-
-    def _edges(self, followed: Followed) -> list[Boundary]:
+    def _boundaries(self, followed: Followed) -> list[Boundary]:
         boundaries = both_edges(self.history, followed, self.oldest, self.newest)
-        if boundaries or followed.attempt.outcome == "timeout":
+        if _has_an_end(boundaries) or followed.attempt.outcome == "timeout":
             return boundaries
         # Both ends of a range can fail while releases inside it pass.
         for _, attempt in self.history.sweep(self.order):
-            if attempt.outcome == "pass" and (
-                boundaries := both_edges(self.history, followed, self.oldest, self.newest)
-            ):
-                break
+            if attempt.outcome == "pass" or followed.is_reworded_in(attempt):
+                boundaries = both_edges(self.history, followed, self.oldest, self.newest)
+                if _has_an_end(boundaries):
+                    break
         return boundaries
 
     def _failure_of(self, bad: int) -> Followed:
@@ -95,7 +95,7 @@ class _Search:
             raise contradiction(self.history, bad, "--bad", attempt)
         seen, name = self.history.attempts[bad], self.history.names[bad]
         if passes := sum(attempt.outcome == "pass" for attempt in seen):
-            never = ", and never failed as --match says" * bool(pattern)
+            never = ", and never failed as --match says" if pattern else ""
             raise Inconclusive(f"--bad {name} passed {passes} times in {len(seen)}{never}.")
         problem = contradiction(self.history, bad, "--bad", seen[-1])
         raise Inconclusive(f"{problem} That does not match --match." if seen[-1].ran else problem)
@@ -105,7 +105,9 @@ class _Search:
         attempt, seen = self.history.first(release), self.history.attempts[release]
         while not wanted(attempt):
             may_vary = is_about_torch(attempt) and attempt.outcome != "timeout"
-            most = ATTEMPTS_TO_CATCH_ONE_IN_FIVE if self.history.passed(release) else 5 * may_vary
+            most = REPEATS if may_vary else 1
+            if self.history.passed(release):
+                most = ATTEMPTS_TO_CATCH_ONE_IN_FIVE
             if len(seen) >= most:
                 return None
             attempt = self.history.run(release)
@@ -155,7 +157,7 @@ class _Search:
         """Follow a failure, and switch to any different one that turns up on a newer release."""
         declared = self.question.declared
         while True:
-            boundaries = self._edges(followed)
+            boundaries = self._boundaries(followed)
             if declared and matches(declared, followed.attempt):
                 return followed, boundaries
             newer = [release for release in self.order if release > followed.release]
@@ -191,10 +193,7 @@ class _Search:
         return Answer("no-change", f"Never fails{how}: it passes on {plural(passing, 'release')}.")
 
     def _always_fails(self, followed: Followed) -> Answer:
-        failing = sum(
-            any(followed.mark(attempt) is Mark.BAD for attempt in seen)
-            for seen in self.history.attempts
-        )
+        failing = sum(any(map(followed.shows_in, seen)) for seen in self.history.attempts)
         tried = plural(failing, "release")
         if followed.attempt.outcome == "timeout":
             summary = f"It timed out on {tried} and passed on none. Is --timeout too short?"

@@ -1,15 +1,24 @@
-"""Follow one failure in either direction, and name the edges that it has."""
+"""Follow one failure in either direction, through new wordings, and name its boundaries."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 
 from torchwhen.model.attempt import Attempt
 from torchwhen.model.results import ChangeKind
-from torchwhen.search.edges import Edge, Mark, find_edge
+from torchwhen.search.boundaries import LEAST_CONFIDENCE, Mark, find_boundary
 from torchwhen.search.history import Answer, Boundary, History
-from torchwhen.search.signatures import alike, is_about_torch, is_cleaned_up, matches
+from torchwhen.search.signatures import (
+    alike,
+    alike_or_reworded,
+    is_about_torch,
+    is_cleaned_up,
+    is_reworded,
+    matches,
+    words_of,
+)
 
-LEAST_CONFIDENCE = 0.95
+_WORDINGS_OF_A_RANDOM_MESSAGE = 4  # on one release; fewer may be a few flaky failures
 
 
 @dataclass(frozen=True)
@@ -19,68 +28,125 @@ class Followed:
     release: int
     attempt: Attempt
     pattern: str | None = None
+    in_any_words: bool = False
 
     def mark(self, attempt: Attempt) -> Mark:
         if attempt.outcome == "pass":
             return Mark.GOOD
-        same = matches(self.pattern, attempt) if self.pattern else alike(self.attempt, attempt)
-        return Mark.BAD if same else Mark.SKIP
+        if self.pattern:
+            return Mark.BAD if matches(self.pattern, attempt) else Mark.SKIP
+        same = alike_or_reworded if self.in_any_words else alike
+        return Mark.BAD if same(self.attempt, attempt) else Mark.SKIP
+
+    def is_reworded_in(self, attempt: Attempt) -> bool:
+        return not (self.pattern or self.in_any_words) and is_reworded(self.attempt, attempt)
+
+    def shows_in(self, attempt: Attempt) -> bool:
+        """In these words or in others."""
+        return self.mark(attempt) is Mark.BAD or self.is_reworded_in(attempt)
 
 
-def older_edge(history: History, followed: Followed, oldest: int) -> Boundary | None:
-    failure = followed.attempt
-
-    def was_a_crash_there(older: Attempt) -> bool:
-        return is_cleaned_up(older, failure) and older.lines in (failure.lines, ())
-
-    path = range(followed.release, oldest - 1, -1)
-    edge = find_edge(history, followed.mark, path, was_a_crash_there)
-    if edge is None:
-        return None
-    older = history.attempts[edge.outer][0]
-    if edge.outer_is_good:
-        return _boundary("introduced", edge)
-    # An exception from another statement says nothing about the one that fails now.
-    got_as_far = older.outcome != "error" or older.lines == failure.lines
-    return _boundary("changed" if is_about_torch(older) and got_as_far else "first-seen", edge)
+class _RandomMessage(Exception):
+    """The message differs from run to run, so it cannot tell releases apart."""
 
 
-def newer_edge(history: History, followed: Followed, newest: int) -> Boundary | None:
-    path = range(followed.release, newest + 1)
-    edge = find_edge(history, followed.mark, path, lambda a: is_cleaned_up(followed.attempt, a))
-    if edge is None:
-        return None
-    if edge.outer_is_good:
-        return _boundary("fixed", edge)
-    newer = history.attempts[edge.outer][0]
-    return _boundary("changed", edge) if newer.ran and newer.lacks in (None, "api") else None
+def boundaries_towards(history: History, followed: Followed, end: int) -> list[Boundary]:
+    """Each rewording on the way to `end`, then the failure's own boundary; oldest first.
+
+    A new message ends the search for the old one, and is then followed in its turn. So two errors
+    of one statement are joined only where they meet, and never across a release that passes.
+    """
+    step = 1 if end > followed.release else -1
+    boundaries: list[Boundary] = []
+    while found := _next_boundary(history, followed, range(followed.release, end + step, step)):
+        if boundaries and not _is_sure(found):
+            break  # a stray message that is too rare to place does not undo the boundary before it
+        inner, outer = (found.before, found.after)[::step]
+        reworded = next(filter(followed.is_reworded_in, history.attempts[outer]), None)
+        if not reworded:
+            if kind := _kind(history, followed, found):
+                boundaries.append(replace(found, kind=kind))
+            break
+        own = next(a for a in history.attempts[inner] if followed.mark(a) is Mark.BAD)
+        sides = (own, reworded) if step == 1 else (reworded, own)
+        boundaries.append(replace(found, kind="changed", rewording=sides))
+        followed = Followed(outer, reworded)
+    return boundaries[::step]
 
 
 def both_edges(history: History, followed: Followed, oldest: int, newest: int) -> list[Boundary]:
-    older = older_edge(history, followed, oldest)
-    return [edge for edge in (older, newer_edge(history, followed, newest)) if edge]
+    return boundaries_towards(history, followed, oldest) + boundaries_towards(
+        history, followed, newest
+    )
 
 
 def conclude(history: History, followed: Followed, boundaries: Sequence[Boundary]) -> Answer:
-    """The answer for a failure that has at least one edge."""
+    """The answer for a failure that has at least one boundary."""
     names = history.names
-    sure = tuple(b for b in boundaries if (b.confidence or 0) >= LEAST_CONFIDENCE)
-    if len(sure) < len(boundaries):
+    if not all(map(_is_sure, boundaries)):
         summary = "The failure is too rare to place. Make it likelier, for example with a loop."
         return Answer("inconclusive", summary, (), followed.attempt)
-    marks = [[followed.mark(attempt) for attempt in seen] for seen in history.attempts]
-    bad = [release for release, seen in enumerate(marks) if Mark.BAD in seen]
-    starts = [b.after for b in sure if b.after <= followed.release]
-    ends = [b.before for b in sure if b.before >= followed.release]
-    first, last = max(starts, default=bad[0]), min(ends, default=bad[-1])
+    ends = [boundary for boundary in boundaries if not boundary.rewording]
+    forms = [followed, *(Followed(b.after, a) for b in boundaries for a in b.rewording or ())]
+    bad = [
+        release
+        for release, seen in enumerate(history.attempts)
+        if any(form.shows_in(attempt) for attempt in seen for form in forms)
+    ]
+    first = max((b.after for b in ends if b.after <= followed.release), default=bad[0])
+    last = min((b.before for b in ends if b.before >= followed.release), default=bad[-1])
     seen = sum(first <= release <= last for release in bad)
     summary = f"Fails on {names[first]}"
     if first < last:
         which = "every release" if seen > last - first else f"the {seen} releases judged"
         summary = f"Fails on {which} from {names[first]} to {names[last]}"
-    return Answer("found", summary + ".", sure, followed.attempt)
+    return Answer("found", summary + ".", tuple(boundaries), followed.attempt)
 
 
-def _boundary(kind: ChangeKind, edge: Edge) -> Boundary:
-    before, after = sorted((edge.inner, edge.outer))
-    return Boundary(kind, before, after, edge.untested, edge.confidence)
+def _next_boundary(history: History, followed: Followed, path: range) -> Boundary | None:
+    failure = followed.attempt
+
+    def judge(attempt: Attempt) -> Mark:
+        if not followed.is_reworded_in(attempt):
+            return followed.mark(attempt)
+        if _has_a_random_message(history, followed):
+            raise _RandomMessage
+        return Mark.GOOD
+
+    def was_a_crash_there(older: Attempt) -> bool:
+        return is_cleaned_up(older, failure) and older.lines in (failure.lines, ())
+
+    ends_at: Callable[[Attempt], bool] = (
+        partial(is_cleaned_up, failure) if path.step == 1 else was_a_crash_there
+    )
+    try:
+        return find_boundary(history, judge, path, ends_at)
+    except _RandomMessage:
+        return _next_boundary(history, replace(followed, in_any_words=True), path)
+
+
+def _has_a_random_message(history: History, followed: Followed) -> bool:
+    return any(
+        len({words_of(a) for a in seen if followed.shows_in(a)}) >= _WORDINGS_OF_A_RANDOM_MESSAGE
+        for seen in history.attempts
+        if len(seen) >= _WORDINGS_OF_A_RANDOM_MESSAGE
+        if any(map(followed.is_reworded_in, seen))
+        if any(alike(followed.attempt, attempt) for attempt in seen)
+    )
+
+
+def _is_sure(boundary: Boundary) -> bool:
+    return (boundary.confidence or 0) >= LEAST_CONFIDENCE
+
+
+def _kind(history: History, followed: Followed, found: Boundary) -> ChangeKind | None:
+    """Where no release passes beyond the failure, what happens there names the boundary."""
+    if found.kind != "changed":
+        return found.kind
+    if found.before >= followed.release:
+        newer = history.attempts[found.after][0]
+        return "changed" if newer.ran and newer.lacks in (None, "api") else None
+    older = history.attempts[found.before][0]
+    # An exception from another statement says nothing about the one that fails now.
+    got_as_far = older.outcome != "error" or older.lines == followed.attempt.lines
+    return "changed" if is_about_torch(older) and got_as_far else "first-seen"

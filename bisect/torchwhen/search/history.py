@@ -58,6 +58,8 @@ class Boundary:
     untested: tuple[int, ...] = ()
     confidence: float | None = None
     step: Step | None = None
+    # The failure before and after, where one statement raises on both sides in different words.
+    rewording: tuple[Attempt, Attempt] | None = None
 
 
 @dataclass(frozen=True)

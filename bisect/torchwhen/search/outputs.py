@@ -1,19 +1,22 @@
 """The releases at which what a script prints changed."""
 
 import difflib
-import math
 import re
+from dataclasses import replace
+from decimal import Decimal
 from itertools import zip_longest
 
 from torchwhen.common.text import plural
 from torchwhen.model.attempt import Attempt
-from torchwhen.search.edges import Mark, find_edge
+from torchwhen.search.boundaries import Mark, find_boundary
 from torchwhen.search.history import Answer, Boundary, History, coarse_to_fine
 from torchwhen.search.question import Inconclusive, Question, require_a_runnable_script
 
 DEFAULT_TOLERANCE = 1e-4
-_TOKEN = re.compile(r"(-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)|[^\W\d]\w*|\S")
+# A dotted version, a number (the group), a word, or any other character.
+_TOKEN = re.compile(r"\d+(?:\.\d+){2,}|(-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,4})?)|[^\W\d]\w*|\S")
 _ADDRESS = re.compile(r"\b0x[0-9a-f]{9,16}\b")
+_MOST_ROUNDING = Decimal("0.01")
 _MOST_DIFF_LINES = 60
 
 
@@ -36,18 +39,25 @@ def same_output(one: str, other: str, tolerance: float) -> bool:
 def _close(one: str, other: str, tolerance: float) -> bool:
     if one.lstrip("-").isdigit() or other.lstrip("-").isdigit():
         return False  # counts and indices are exact, and 3 for 3. is a change of type
-    # torch prints four decimals, so the least difference can turn the last one.
-    rounding = min(_last_digit(one), _last_digit(other)) * 1.01 if tolerance else 0.0
-    nearly_zero = tolerance / 1000
-    return math.isclose(
-        float(one), float(other), rel_tol=tolerance, abs_tol=max(rounding, nearly_zero)
-    )
+    a, b = Decimal(one), Decimal(other)
+    if not tolerance and a.is_signed() != b.is_signed():
+        return False  # 0. and -0. are equal as numbers
+    finer, coarser = sorted((_last_digit(one), _last_digit(other)))
+    # One value printed in two formats differs by up to half of the coarser format's last digit.
+    allowed = (coarser + finer) / 2 if 0 < finer < coarser else Decimal(0)
+    size = max(abs(a), abs(b))
+    # The least difference can turn the last digit. That is taken for rounding only where the digit
+    # is a small part of the number: 0.0002 is twice 0.0001.
+    if tolerance and finer <= size * _MOST_ROUNDING:
+        allowed = max(allowed, finer)
+    return abs(a - b) <= max(allowed, size * Decimal(tolerance))
 
 
-def _last_digit(number: str) -> float:
+def _last_digit(number: str) -> Decimal:
+    """What the last digit is worth. torch prints four decimals; a number with fewer is exact."""
     digits, _, exponent = number.lower().partition("e")
     decimals = len(digits.partition(".")[2])
-    return float(f"0.{'0' * (decimals - 1)}1e{exponent or 0}") if decimals >= 4 else 0.0
+    return Decimal(f"1e{int(exponent or 0) - decimals}" if decimals >= 4 else 0)
 
 
 def output_diff(before: str, after: str, names: tuple[str, str], tolerance: float) -> str:
@@ -115,14 +125,13 @@ class _Search:
                     return Mark.SKIP
                 return Mark.BAD if self._same(reference, attempt) else Mark.GOOD
 
-            edge = find_edge(self.history, mark, range(start, end + step, step))
-            if not edge or not edge.outer_is_good:
+            found = find_boundary(self.history, mark, range(start, end + step, step))
+            if not found or found.kind == "changed":  # nothing beyond it passes
                 return boundaries
-            before, after = sorted((edge.inner, edge.outer))
-            boundaries.append(Boundary("changed", before, after, edge.untested, edge.confidence))
+            boundaries.append(replace(found, kind="changed"))
             if not onward:
                 return boundaries
-            start = edge.outer
+            start = found.after if step == 1 else found.before
 
     def _same(self, release: int, attempt: Attempt) -> bool:
         reference = next(a for a in self.history.attempts[release] if a.outcome == "pass")

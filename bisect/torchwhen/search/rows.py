@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from torchwhen.common.text import plural
-from torchwhen.search.edges import REPEATS, REPEATS_OF_A_TIMEOUT, Mark
+from torchwhen.search.boundaries import REPEATS, REPEATS_OF_A_TIMEOUT, Mark
 from torchwhen.search.following import Followed, both_edges, conclude
 from torchwhen.search.history import Answer, History
 from torchwhen.search.signatures import alike, is_about_torch
@@ -17,28 +17,41 @@ def search_row(history: History, *, bisect: bool) -> list[Answer]:
         return [Answer("inconclusive", f"Did not run: {reasons[-1]}.")]
     answers: list[Answer] = []
     known: set[tuple[int, int]] = set()
-    for release in reversed(ran):
+    for release, newer in zip(ran[::-1], [None, *ran[::-1]], strict=False):
         attempt = history.first(release)
+        if newer is not None and _is_unbroken(history, release, newer):
+            continue
         removed = attempt.lacks == "api" and any(map(history.passed, range(release)))
         if not (is_about_torch(attempt) or removed):
             continue
         followed = Followed(release, attempt)
+        summary = f"Fails on the {plural(len(ran), 'release')} that ran."
+        always = Answer("no-change", summary, (), attempt)
         if all(followed.mark(history.first(other)) is Mark.BAD for other in ran):
-            summary = f"Fails on the {plural(len(ran), 'release')} that ran."
-            return [Answer("no-change", summary, (), attempt)]
+            return [always]
+        fails_on_all = all(followed.shows_in(history.first(other)) for other in ran)
         if not bisect:
-            return [Answer("inconclusive", "The outcome changes; it was not bisected.")]
-        # From a second release with the same failure, this runs nothing and finds the same edges.
+            what = "message" if fails_on_all else "outcome"
+            return [Answer("inconclusive", f"The {what} changes; it was not bisected.")]
+        # From a second release with the same failure, this runs nothing and finds the same.
         boundaries = both_edges(history, followed, ran[0], ran[-1])
-        if not known.issuperset(edges := {(b.before, b.after) for b in boundaries}):
+        if fails_on_all and not boundaries:  # its message differs from run to run
+            return [always]
+        if not known.issuperset(places := {(b.before, b.after) for b in boundaries}):
             answers.append(conclude(history, followed, boundaries))
-        known |= edges
+        known |= places
     if answers:
         return answers[::-1]
     if passing := sum(map(history.passed, ran)):
-        lacking = f"; {len(ran) - passing} could not run it" * (passing < len(ran))
+        lacking = f"; {len(ran) - passing} could not run it" if passing < len(ran) else ""
         return [Answer("no-change", f"Passes on {plural(passing, 'release')}{lacking}.")]
     return [Answer("inconclusive", f"No release passes: {history.first(ran[-1])}.")]
+
+
+def _is_unbroken(history: History, older: int, newer: int) -> bool:
+    """All that ran from one to the other ended alike, so both have the same boundaries."""
+    attempt = history.first(older)
+    return all(alike(attempt, a) for seen in history.attempts[older : newer + 1] for a in seen)
 
 
 def run_open_ends(history: History, *, older: bool, newer: bool) -> None:
@@ -49,10 +62,11 @@ def run_open_ends(history: History, *, older: bool, newer: bool) -> None:
     """
     passes = [release for release in range(len(history)) if history.passed(release)]
     everything = range(len(history))
-    stretches = [
-        *[everything[: passes[0] + 1] if passes else everything] * older,
-        *[everything[passes[-1] :] if passes else everything] * newer,
-    ]
+    stretches = []
+    if older:
+        stretches.append(everything[: passes[0] + 1] if passes else everything)
+    if newer:
+        stretches.append(everything[passes[-1] :] if passes else everything)
     sides: list[int] = []
     for stretch in stretches:
         ran = [release for release in stretch if history.first(release).ran]
@@ -61,7 +75,10 @@ def run_open_ends(history: History, *, older: bool, newer: bool) -> None:
                 sides += pair
     ran = [release for release in everything if any(a.ran for a in history.attempts[release])]
     # Where the release that two parts share cannot run, neither sees whether the row changes.
-    sides += ran[:1] * (older and 0 not in ran) + ran[-1:] * (newer and everything[-1] not in ran)
+    if older and 0 not in ran:
+        sides += ran[:1]
+    if newer and everything[-1] not in ran:
+        sides += ran[-1:]
     for release in sides:
         slow = history.first(release).outcome == "timeout"
         while len(history.attempts[release]) < (REPEATS_OF_A_TIMEOUT if slow else REPEATS):

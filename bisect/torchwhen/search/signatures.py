@@ -3,6 +3,7 @@
 import re
 
 from torchwhen.model.attempt import Attempt
+from torchwhen.search.messages import wording
 
 # Corrupt memory raises any of the other signals, anywhere later. These come at the faulty call.
 _EXACT_SIGNALS = {"SIGFPE", "SIGILL"}
@@ -14,10 +15,38 @@ def alike(one: Attempt, other: Attempt) -> bool:
     if one.outcome == "crash":
         return not _clearly_differ(one, other)
     if one.outcome in ("wrong", "error"):
-        return (one.cause, one.lines, one.lacks) == (other.cause, other.lines, other.lacks)
+        return one.cause == other.cause and _same_statement(one, other) and _same_words(one, other)
     if one.outcome == "timeout":
         return all(a == b for a, b in zip(one.lines, other.lines, strict=False))
     return True
+
+
+def is_reworded(one: Attempt, other: Attempt) -> bool:
+    """One statement raises on both, and either the message or the exception's type is new.
+
+    No text tells a rewording from a second error, so this is a change to show, never a match.
+    """
+    if one.outcome not in ("wrong", "error") or not _same_statement(one, other):
+        return False
+    if one.cause == other.cause:
+        return not _same_words(one, other)
+    return _same_words(one, other) and bool(words_of(one))
+
+
+def alike_or_reworded(one: Attempt, other: Attempt) -> bool:
+    return alike(one, other) or is_reworded(one, other)
+
+
+def words_of(attempt: Attempt) -> str:
+    return wording(attempt.message, is_assertion=attempt.outcome == "wrong")
+
+
+def _same_statement(one: Attempt, other: Attempt) -> bool:
+    return (one.outcome, one.lines, one.lacks) == (other.outcome, other.lines, other.lacks)
+
+
+def _same_words(one: Attempt, other: Attempt) -> bool:
+    return one.message == other.message or words_of(one) == words_of(other)
 
 
 def _clearly_differ(one: Attempt, other: Attempt) -> bool:

@@ -7,15 +7,17 @@ nearest good release only as far as it trusts it, and comes back if that release
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from torchwhen.model.attempt import Attempt
-from torchwhen.search.flakiness import chance_of_missing
-from torchwhen.search.history import History
-from torchwhen.search.signatures import alike
+from torchwhen.model.results import ChangeKind
+from torchwhen.search.flakiness import chance_of_a_wrong_boundary, chance_of_missing
+from torchwhen.search.history import Boundary, History
+from torchwhen.search.signatures import alike_or_reworded
 
 MOST_ATTEMPTS = 100
 REPEATS, REPEATS_OF_A_TIMEOUT = 5, 2  # on each side of a steady failure's boundary
+LEAST_CONFIDENCE = 0.95
 _STEERING_RISK = 0.2  # a wrong turn only costs time
 _CLAIM_RISK = 0.001
 _ALWAYS_TRIED = 3  # releases beside the failure that run even if their neighbours cannot
@@ -30,17 +32,6 @@ class Mark(Enum):
 Judge = Callable[[Attempt], Mark]
 
 
-@dataclass(frozen=True)
-class Edge:
-    """`inner` is the last bad release. `outer` is the first good one, or else the first skip."""
-
-    inner: int
-    outer: int
-    outer_is_good: bool
-    untested: tuple[int, ...]
-    confidence: float
-
-
 @dataclass
 class _Tally:
     bad: int = 0
@@ -50,17 +41,18 @@ class _Tally:
     mark: Mark | None = None
 
 
-def find_edge(
+def find_boundary(
     history: History,
     judge: Judge,
     path: Sequence[int],
     ends_at: Callable[[Attempt], bool] = lambda _: False,
-) -> Edge | None:
+) -> Boundary | None:
     """Search along `path`, which starts at a bad release. None if it is bad to its end.
 
-    Skips are passed over in search of a good release, unless `ends_at` accepts the first one.
+    Skips are passed over in search of a good release, unless `ends_at` accepts the first one. The
+    boundary is `introduced` or `fixed` if its other side is good, and `changed` if that is a skip.
     """
-    return _Walk(history, judge, path, ends_at).edge()
+    return _Walk(history, judge, path, ends_at).boundary()
 
 
 def middle_of(releases: Sequence[int], costly: Collection[int]) -> int:
@@ -71,7 +63,10 @@ def middle_of(releases: Sequence[int], costly: Collection[int]) -> int:
 
 
 class _Walk:
-    """Works on positions in the path, so that it need not know which way it goes."""
+    """Works on positions in the path, so that it need not know which way it goes.
+
+    `inner` is the last bad position. `outer` is the first good one, or else the first skip.
+    """
 
     def __init__(
         self,
@@ -86,7 +81,7 @@ class _Walk:
             for attempt in history.attempts[release]:
                 self._count(position, attempt)
 
-    def edge(self) -> Edge | None:
+    def boundary(self) -> Boundary | None:
         tallies, end = self._tallies, len(self._path)
         while True:
             good = next((p for p, tally in enumerate(tallies) if tally.mark is Mark.GOOD), end)
@@ -108,15 +103,21 @@ class _Walk:
                     return None
                 outer = next((p for p in range(inner + 1, end) if tallies[p].ran), inner + 1)
             if self._needs_repeating(inner):
-                self._history.expect([(self._path[outer], REPEATS)] * bool(tallies[outer].ran))
+                self._history.expect([(self._path[outer], REPEATS)] if tallies[outer].ran else [])
                 self._run(inner)
-            elif tallies[outer].ran and self._in_doubt(inner, outer, _CLAIM_RISK):
+            elif tallies[outer].ran and self._needs_confirming(inner, outer):
                 self._history.expect([(self._path[outer], REPEATS)])
                 self._run(outer)
             else:
-                risk = self._risk(inner, outer) if tallies[outer].ran else 0.0
-                untested = tuple(sorted(self._path[inner + 1 : outer]))
-                return Edge(self._path[inner], self._path[outer], outer == good, untested, 1 - risk)
+                return self._between(inner, outer)
+
+    def _between(self, inner: int, outer: int) -> Boundary:
+        before, after = sorted((self._path[inner], self._path[outer]))
+        kind: ChangeKind = "changed"
+        if self._tallies[outer].mark is Mark.GOOD:
+            kind = "introduced" if before == self._path[outer] else "fixed"
+        risk = self._whole_risk(inner, outer) if self._tallies[outer].ran else 0.0
+        return Boundary(kind, before, after, tuple(range(before + 1, after)), 1 - risk)
 
     def _middle(self, gap: range) -> int:
         releases = self._path[gap.start : gap.stop]
@@ -160,7 +161,7 @@ class _Walk:
         if gap.start - 1 == inner or gap.stop == outer:
             return False
         one, other = self._first(gap.start - 1), self._first(gap.stop)
-        return one.ran and (one.lacks == other.lacks == "api" or alike(one, other))
+        return one.ran and (one.lacks == other.lacks == "api" or alike_or_reworded(one, other))
 
     def _needs_repeating(self, inner: int) -> bool:
         tally = self._tallies[inner]
@@ -169,14 +170,36 @@ class _Walk:
             tally.bad < (REPEATS_OF_A_TIMEOUT if slow else REPEATS) and tally.tried < MOST_ATTEMPTS
         )
 
+    def _needs_confirming(self, inner: int, outer: int) -> bool:
+        """A failure that has never once escaped gets no extra runs, only a lower confidence."""
+        if self._tallies[outer].tried >= MOST_ATTEMPTS:
+            return False
+        if self._risk(inner, outer) > _CLAIM_RISK:
+            return True
+        _, escapes = _failures_and_escapes(self._tallies[: inner + 1])
+        return self._whole_risk(inner, outer) > (_CLAIM_RISK if escapes else 1 - LEAST_CONFIDENCE)
+
     def _in_doubt(self, inner: int, outer: int, allowed: float) -> bool:
         return self._tallies[outer].tried < MOST_ATTEMPTS and self._risk(inner, outer) > allowed
 
     def _risk(self, inner: int, outer: int) -> float:
-        """By the rate over all bad releases or on the last alone, whichever is less sure."""
-        bad = [tally for tally in self._tallies[: inner + 1] if tally.bad]
+        """That `outer` was lucky, by the rate over all bad releases or on the last alone."""
         passes = self._tallies[outer].good or self._tallies[outer].ran
         return max(
-            chance_of_missing(sum(t.bad for t in some), sum(t.ran - t.bad for t in some), passes)
-            for some in (bad, bad[-1:])
+            chance_of_missing(*_failures_and_escapes(self._tallies[start : inner + 1]), passes)
+            for start in (0, inner)
         )
+
+    def _whole_risk(self, inner: int, outer: int) -> float:
+        """That the failure goes on, to `outer` or to any of the releases behind it."""
+        if self._tallies[outer].mark is not Mark.GOOD:
+            return self._risk(inner, outer)
+        behind = takewhile(lambda tally: tally.mark is not Mark.BAD, self._tallies[outer:])
+        passes = [tally.good for tally in behind if tally.mark is not Mark.SKIP]
+        seen = _failures_and_escapes(self._tallies[: inner + 1])
+        return max(self._risk(inner, outer), chance_of_a_wrong_boundary(*seen, passes))
+
+
+def _failures_and_escapes(tallies: Sequence[_Tally]) -> tuple[int, int]:
+    bad = [tally for tally in tallies if tally.bad]
+    return sum(tally.bad for tally in bad), sum(tally.ran - tally.bad for tally in bad)
