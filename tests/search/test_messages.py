@@ -14,7 +14,10 @@ def error(message, cause="RuntimeError"):
     [
         ("size mismatch, m1: [2 x 3], m2: [4 x 5]", "size mismatch, m1: [20 x 3], m2: [4 x 50]"),
         ("shapes cannot be multiplied (2x3 and 4x5)", "shapes cannot be multiplied (7x1 and 2x2)"),
-        ("cannot call <Net object at 0x7f00aa00bb00>", "cannot call <Net object at 0x55d1c0ffee10>"),
+        (
+            "cannot call <Net object at 0x7f00aa00bb00>",
+            "cannot call <Net object at 0x55d1c0ffee10>",
+        ),
         ("cannot open /tmp/tmpab_1x9zq/m.pt", "cannot open /var/tmp/other/m.pt"),
         ("bad rank at /pytorch/aten/src/TH/THTensor.cpp:41", "bad rank"),
         ("found tensor([nan, 1.], grad_fn=<AddBackward0>)", "found tensor([[2.5]])"),
