@@ -23,7 +23,7 @@ class Clock:
             emit("cannot-run", reason="`import torch` found {} instead".format(torch.__file__))
             os._exit(1)
         self._import_started = time.perf_counter()
-        emit("importing", at=time.monotonic())
+        emit("importing", at=time.monotonic(), folder=os.path.dirname(torch.__file__ or ""))
 
     def _imported(self, torch: ModuleType) -> None:
         build = getattr(torch, "version", None)

@@ -5,24 +5,17 @@ import contextlib
 import faulthandler
 import os
 import signal
-import sys
 import time
 from typing import Any, Dict, List, Set
 
-from . import events, exceptions
+from . import children, events
 from .clock import Clock
 from .events import emit
 
 
 def install() -> None:
-    job, show = events.job(), sys.excepthook
-
-    def report_and_show(kind: Any, error: BaseException, frames: Any) -> None:
-        exceptions.report(error)
-        show(kind, error, frames)
-
-    exceptions.watch()
-    sys.excepthook = report_and_show
+    job = events.job()
+    children.install()
     clock = Clock(job)
     if job["measured"]:
         atexit.register(lambda: emit("exiting", **clock.sample()))
@@ -32,7 +25,7 @@ def run(job: Dict[str, Any]) -> None:
     """Ends this process as the command ended."""
     import subprocess
 
-    emit("started")
+    emit("started", folders=events.own_folders())
     started = time.monotonic()
     try:
         child = subprocess.Popen(job["command"])

@@ -22,6 +22,11 @@ def job() -> Dict[str, Any]:
         return dict(json.load(file))
 
 
+def own_folders() -> List[str]:
+    """Where the run keeps temporary files and caches, as opposed to the user's data."""
+    return [FOLDER, os.environ.get("TMPDIR", "/tmp")]
+
+
 def read(log: str) -> List[Dict[str, Any]]:
     """A line that a kill cut short is left out."""
     with open(log, "rb") as file:

@@ -19,6 +19,8 @@ def before_import(name: str, callback: Callback) -> None:
 
 def after_import(name: str, callback: Callback) -> None:
     _after.setdefault(name, []).append(callback)
+    if name in sys.modules:  # a .pth file, or the start of Python, came first
+        callback(sys.modules[name])
 
 
 def on_lookup(callback: Lookup) -> None:

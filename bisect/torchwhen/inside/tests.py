@@ -22,6 +22,7 @@ _PASSING_FOLDERS = [
     os.environ["TORCHWHEN_SCRATCH"],
     *sorted(os.environ["TORCHWHEN_OWN_FOLDERS"].split("\n"), key=len, reverse=True),
 ]
+_SECRETS = [os.environ[name] for name in _JOB["secrets"] if os.environ.get(name)]
 _KEPT_CHARACTERS = 4000
 
 _reports: List[Any] = []  # of the test that is running
@@ -32,7 +33,7 @@ def pytest_load_initial_conftests() -> Wrapper:
     emit("pytest")
     outcome = yield
     if outcome.excinfo and type(outcome.excinfo[1]).__name__ == "ConftestImportFailure":
-        exceptions.report(_cause(outcome.excinfo[1]))
+        exceptions.report(exceptions.unwrapped(outcome.excinfo[1]))
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -99,7 +100,10 @@ def _lasting(nodeid: str) -> str:
     """A test's parameters may be paths in the scratch folder, which is another in each run."""
     for folder in _PASSING_FOLDERS:
         nodeid = nodeid.replace(folder, "").replace(ascii(folder)[1:-1], "")
-    return nodeid
+    name, bracket, parameters = nodeid.partition("[")
+    for secret in _SECRETS:  # hidden here, since the host names tests to us as we named them
+        parameters = parameters.replace(secret, "<hidden>").replace(ascii(secret)[1:-1], "<hidden>")
+    return name + bracket + parameters
 
 
 def _start(name: str) -> None:
@@ -109,12 +113,7 @@ def _start(name: str) -> None:
 
 def _attach(report: Any, excinfo: Any) -> None:
     if report.failed and excinfo:
-        report.torchwhen_raised = exceptions.describe(_cause(excinfo.value))
-
-
-def _cause(error: BaseException) -> BaseException:
-    wraps = type(error).__name__ in ("CollectError", "ConftestImportFailure")
-    return (wraps and (error.__cause__ or error.__context__)) or error
+        report.torchwhen_raised = exceptions.describe(exceptions.unwrapped(excinfo.value))
 
 
 def _result(reports: List[Any]) -> Dict[str, Any]:

@@ -5,7 +5,7 @@ import sys
 from types import ModuleType
 from typing import Any, Dict, List
 
-from . import events, exceptions, kernel
+from . import events, exceptions, kernel, runners
 from .clock import Clock
 from .events import emit
 
@@ -18,18 +18,18 @@ def main() -> None:
         from . import command
 
         command.run(job)
+    if job["ranks"] and "TORCHWHEN_RANK" not in os.environ:
+        from . import ranks
+
+        ranks.run(job["ranks"])
     _keep_alive.append(sys.modules["__main__"])
-    exceptions.watch()
     clock = Clock(job)
-    emit("started")
+    emit("started", folders=events.own_folders())
     try:
         emit("measured", **_run(job, clock))
     except SystemExit as stop:
-        if stop.code:
-            # The exception behind the exit says more: one that was caught, or pytest's last.
-            cause = stop.__context__ or getattr(sys, "last_value", None) or stop
-            if not exceptions.failed_tests:
-                exceptions.report(cause)
+        if stop.code and not runners.failed:
+            exceptions.report(stop.__context__ or stop)  # what was caught says more than the exit
         raise
     except BaseException as error:
         exceptions.report(error)
@@ -43,15 +43,16 @@ def main() -> None:
 def _run(job: Dict[str, Any], clock: Clock) -> Dict[str, Any]:
     namespace = _run_script(job)
     if not job["kernel"]:
-        if job["leak"]:  # a bare script is its own kernel
+        if job["leak"] and not job["ranks"]:  # a bare script is its own kernel
             return kernel.measure(lambda: _run_script(job).clear(), None, True)
         return clock.sample()
     if "kernel" not in namespace:
         emit("cannot-run", reason="the script exits before it defines kernel()")
         sys.exit(1)
-    if not job["measured"]:
+    # Ranks wait for one another in a kernel, so each must call it as often as the others do.
+    if not job["measured"] or job["ranks"]:
         kernel.check(namespace["kernel"](), namespace.get("verify"))
-        return {}
+        return clock.sample()
     _wait_for_the_others(b"R")
     sample = kernel.measure(namespace["kernel"], namespace.get("verify"), job["leak"])
     _wait_for_the_others(b"D")
@@ -77,7 +78,8 @@ def _run_script(job: Dict[str, Any]) -> Dict[str, Any]:
     sys.path.insert(0, job["folder"])
     try:
         with open(job["path"], encoding="utf-8") as file:
-            code = compile(file.read(), job["path"], "exec")
+            source = file.read()
+        code = compile(source, job["path"], "exec")
     except SyntaxError as error:
         emit(
             "cannot-run",
@@ -91,4 +93,9 @@ def _run_script(job: Dict[str, Any]) -> Dict[str, Any]:
     except SystemExit as stop:
         if stop.code:
             raise
+    else:
+        if "def test" in source and not job["kernel"]:
+            from . import uncalled
+
+            uncalled.call_tests(module, source)
     return module.__dict__

@@ -40,6 +40,7 @@ class Attempt:
     stdout: str = ""
     stderr: str = ""
     stdout_is_whole: bool = True
+    seeded: tuple[str, ...] = ()  # of torch, numpy and random, those that only torchwhen seeded
     sample: Sample | None = None
     setup: Setup | None = None
     date: str | None = None

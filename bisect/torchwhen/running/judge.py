@@ -13,20 +13,20 @@ from torchwhen.model.attempt import Attempt
 from torchwhen.model.job import Job
 from torchwhen.model.metrics import Sample
 from torchwhen.model.release import parse_release
-from torchwhen.running.code import Code, Frame
+from torchwhen.running.code import Code, Frame, frames_in
 from torchwhen.running.lacks import what_is_lacking
-from torchwhen.running.trace import Event, Trace
+from torchwhen.running.trace import FATAL, Event, Trace
+from torchwhen.running.unnoticed import crashed_child, failed_aside, signal_in
 
 # Raise this when the same trace would be judged differently, so that stored attempts run again.
-REVISION = 2
+REVISION = 3
 KILLED_FROM_OUTSIDE = "killed from outside"
 
 _ALLOCATOR = re.compile(
     r"out of memory|can't allocate memory|Cannot allocate memory|not enough memory|bad_alloc"
     r"|Unable to allocate|_ALLOC_FAILED"
 )
-_CHECKS_RESULTS = re.compile(r"/(testing|unittest|_pytest)/|gradcheck\.py$|torchwhen_inside/")
-_FRAME = re.compile(r'File "(.*)", line (\d+) in (.*)')
+_CHECKS_RESULTS = re.compile(r"/(testing|unittest|_pytest)/|gradcheck\.py$")
 _OUR_FRAMES = re.compile(r"/(torchwhen_inside|_pytest|pluggy)/|^<string>$")
 _SENDS_SIGNALS = re.compile(r"(kill(pg)?|raise_signal|terminate)\(")
 _NOT_A_FAULT = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
@@ -42,6 +42,7 @@ def judge(trace: Trace, job: Job, release: Version) -> Attempt:
         stdout=trace.stdout,
         stderr=trace.stderr,
         stdout_is_whole=trace.stdout_is_whole,
+        seeded=tuple(sorted({event["name"] for event in trace.everywhere("seeded")})),
         sample=Sample.model_validate(measured) if measured and job.measured else None,
     )
 
@@ -67,6 +68,23 @@ def _why_it_does_not_count(trace: Trace, job: Job, release: Version) -> str | No
 
 
 def _outcome(trace: Trace, job: Job) -> Attempt:
+    """A child's failure comes first where it is all that went wrong, or the cause of the rest."""
+    ending = _ending(trace, job)
+    was_cut_down = trace.status < 0 and ending.outcome != "timeout"
+    if was_cut_down or ending.outcome == "oom" or job.case.pytest_at:
+        return ending
+    if crash := crashed_child(trace):
+        name, stacks = crash[0].name, crash[1]
+        child = replace(trace, stacks=stacks, events=[])
+        found = _stopped(Attempt("crash", name, name), child)
+        return replace(found, detail=f"{found.detail} in a child process")
+    if raised := failed_aside(trace):
+        place = "a thread" if raised["event"] == "thread-raised" else "a child process"
+        return judge_exception(raised, trace, f" in {place}")
+    return ending
+
+
+def _ending(trace: Trace, job: Job) -> Attempt:
     raised = trace.event("raised")
     if trace.stopped == "timeout":
         return _stopped(Attempt("timeout", f"over {duration(job.timeout)}"), trace)
@@ -76,9 +94,10 @@ def _outcome(trace: Trace, job: Job) -> Attempt:
         return Attempt("oom", "killed by the kernel for lack of memory")
     if trace.status < 0:
         return _signalled(trace, job)
-    if job.case.command and trace.status > 128 and "Fatal Python error" in trace.stacks:
+    if job.case.command and trace.status > 128 and FATAL in trace.stacks:
         return _signalled(replace(trace, status=128 - trace.status), job)  # as a shell reports it
-    if trace.status == 0:
+    # A script that runs its own tests may exit with 0 though one of them failed.
+    if trace.status == 0 and (job.case.command or not raised):
         return Attempt("pass")
     if raised:
         return judge_exception(raised, trace)
@@ -98,11 +117,8 @@ def _signalled(trace: Trace, job: Job) -> Attempt:
 def _stopped(attempt: Attempt, trace: Trace) -> Attempt:
     """Add the place at which a signal found the script."""
     # A script that enables faulthandler itself sends the stacks to standard error.
-    dump, code = (trace.stacks or trace.stderr).rpartition("Fatal Python error")[2], trace.code
-    threads = [
-        ("Current thread" in text, [(f, int(line), name) for f, line, name in _FRAME.findall(text)])
-        for text in dump.split("\n\n")
-    ]
+    dump, code = (trace.stacks or trace.stderr).rpartition(FATAL)[2], trace.code
+    threads = [("Current thread" in text, frames_in(text)) for text in dump.split("\n\n")]
     # Autograd's threads have no Python frames: then the thread that waits for them has the place.
     _, found = max(threads, key=lambda each: (any(code.owns(f[0]) for f in each[1]), each[0]))
     frames = [f for f in found[::-1] if not _OUR_FRAMES.search(f[0])]
@@ -131,24 +147,28 @@ def _up_to_the_first_loop(frames: list[Frame], code: Code) -> tuple[int, ...]:
     return ()
 
 
-def judge_exception(raised: Event, trace: Trace) -> Attempt:
+def judge_exception(raised: Event, trace: Trace, aside: str = "") -> Attempt:
+    """`aside` says where it was raised, if not in the script's main thread."""
     kind, message = raised["type"], raised["message"]
     frames: list[Frame] = [tuple(frame) for frame in raised["frames"]]
     deepest = frames[-1][0] if frames else ""
     # torch's own assertions guard its arguments; only a check of results makes a result wrong.
-    checks = "/site-packages/" not in deepest or _CHECKS_RESULTS.search(deepest)
+    checks = not trace.code.is_installed(deepest) or _CHECKS_RESULTS.search(deepest)
     if kind == "SystemExit":
         kind, message = f"exit status {trace.status}", "" if message.isdigit() else message
     if raised["assertion"] and checks:
         attempt = Attempt("wrong")
+    elif killer := signal_in(message):
+        attempt, kind = Attempt("crash"), killer.name
     elif kind in ("MemoryError", "OutOfMemoryError") or _ALLOCATOR.search(message):
         attempt = Attempt("oom")
     else:
-        attempt = Attempt("error", lacks=what_is_lacking(kind, message, frames, trace.code))
+        lacks, lacking = what_is_lacking(raised, trace)
+        attempt = Attempt("error", lacks=lacks, lacking=lacking)
     attempt, where = _placed(attempt, frames, trace.code)
     first_line = message.strip().split("\n")[0]
     gist = first_line if len(first_line) <= 160 else first_line[:157] + "..."
-    detail = kind + where + (f": {gist}" if gist else "")
+    detail = kind + where + aside + (f": {gist}" if gist else "")
     return replace(attempt, detail=detail, cause=kind, message=message, stack=raised["stack"])
 
 

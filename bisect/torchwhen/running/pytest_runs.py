@@ -49,6 +49,7 @@ def summed_up(whole: Attempt, tests: dict[str, Attempt]) -> Attempt:
         stdout=whole.stdout,
         stderr=whole.stderr,
         stdout_is_whole=whole.stdout_is_whole,
+        seeded=whole.seeded,
         sample=whole.sample,
         setup=whole.setup,
         date=whole.date,

@@ -13,7 +13,12 @@ _REMEDIES = {
     "folder": "It saves into the folder {}, which does not exist: make it.",
     "variable": "The variable {0} is not set: pass it with --env {0}=VALUE.",
     "gpu": "The script needs CUDA: run it with --device cuda, on a host with a GPU.",
+    "ranks": (
+        "The variable {} is not set. To start several ranks, add a comment such as"
+        " `# torchrun --nproc_per_node 2` to the script; or pass each variable with --env."
+    ),
 }
+_SET_BY_TORCHRUN = ("RANK", "LOCAL_RANK", "WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT")
 _SHARED_BY_EVERY_RELEASE = ("package", "name", "file", "folder", "variable")
 
 
@@ -58,6 +63,12 @@ def require_a_runnable_script(history: History, release: int) -> None:
 
 def contradiction(history: History, release: int, label: str, attempt: Attempt) -> Inconclusive:
     happened = f"gives {attempt}".rstrip(".") if attempt.ran else f"cannot run: {attempt.detail}"
-    remedy = _REMEDIES.get("gpu" if attempt.wanted_a_gpu else attempt.lacks or "", "")
-    remedy = remedy.format(attempt.lacking)
-    return Inconclusive(f"{label} {history.names[release]} {happened}. {remedy}".strip())
+    return Inconclusive(f"{label} {history.names[release]} {happened}. {_remedy(attempt)}".strip())
+
+
+def _remedy(attempt: Attempt) -> str:
+    if attempt.wanted_a_gpu:
+        return _REMEDIES["gpu"]
+    if attempt.lacks == "variable" and attempt.lacking in _SET_BY_TORCHRUN:
+        return _REMEDIES["ranks"].format(attempt.lacking)
+    return _REMEDIES.get(attempt.lacks or "", "").format(attempt.lacking)
