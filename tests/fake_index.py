@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import io
+import json
 import re
 import threading
 import zipfile
@@ -98,6 +99,7 @@ def torch_wheel(version, *, says=None, gpu_code=b"GPU", **options):
 class FakeIndex:
     def __init__(self, releases=RELEASES, handler=None):
         self.files = {}
+        self.uploaded = {}  # by file name; an index with none answers in HTML, as old mirrors do
         self.ranges = True
         self.failures_left = 0
         self.sent_bytes = 0
@@ -110,8 +112,10 @@ class FakeIndex:
         self.address = f"http://127.0.0.1:{self._server.server_port}/simple"
         threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
 
-    def add(self, name, version, data):
-        self.files[f"{name}-{version}-py3-none-any.whl"] = data
+    def add(self, name, version, data, uploaded=None):
+        self.files[file := f"{name}-{version}-py3-none-any.whl"] = data
+        if uploaded:
+            self.uploaded[file] = f"{uploaded}T00:00:00Z"
 
     def add_installed(self, *names):
         """Serve packages of the environment that the tests run in."""
@@ -129,6 +133,8 @@ class FakeIndex:
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         index, name = self.server.index, self.path.strip("/").split("/")[-1]
+        if self.path.startswith("/simple/") and index.uploaded:
+            return self.send_dated_listing(name)
         if self.path.startswith("/simple/"):
             links = [
                 f'<a href="/files/{file}#sha256={hashlib.sha256(data).hexdigest()}">{file}</a>'
@@ -142,6 +148,21 @@ class Handler(BaseHTTPRequestHandler):
             index.failures_left -= 1
             return self.send(503, b"", **{"Retry-After": "0"})
         return self.send_file(index.files[name])
+
+    def send_dated_listing(self, name):
+        index = self.server.index
+        files = [
+            {
+                "filename": file,
+                "url": f"/files/{file}",
+                "hashes": {"sha256": hashlib.sha256(data).hexdigest()},
+                "upload-time": index.uploaded.get(file, "2015-01-01T00:00:00Z"),
+            }
+            for file, data in index.files.items()
+            if file.startswith(name.replace("-", "_") + "-")
+        ]
+        body = json.dumps({"meta": {"api-version": "1.0"}, "name": name, "files": files})
+        self.send(200 if files else 404, body.encode(), "application/vnd.pypi.simple.v1+json")
 
     def send_file(self, data):
         wanted = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))

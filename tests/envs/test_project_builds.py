@@ -3,14 +3,18 @@
 import sys
 
 import pytest
+from packaging.tags import platform_tags
+from packaging.version import Version
 
 from fake_index import wheel
 from torchwhen.common.errors import BuildFailed, Unavailable
 from torchwhen.envs.cache import LayerCache
+from torchwhen.envs.choosing import choose_python
 from torchwhen.envs.local_packages import read_local_package
 from torchwhen.envs.provider import Provider
 from torchwhen.envs.uv import Uv
 from torchwhen.model.needs import Needs
+from torchwhen.model.release import Build, Release
 from torchwhen.progress import Progress
 from torchwhen.releases.configuration import load_config
 from torchwhen.releases.sources import Sources
@@ -77,3 +81,23 @@ def test_a_build_that_fails_only_with_the_hosts_python_is_made_with_the_releases
         patched.setattr("torchwhen.envs.projects.sys.executable", str(host), raising=False)
         cell = project.cell("import mylib; print(mylib.V)", requirements=".")
     assert (cell.outcome, cell.stdout) == ("pass", "1\n")
+
+
+def test_a_failed_build_is_an_error_that_fails_the_run_and_is_tried_again_next_time(
+    project, tmp_path
+):
+    library = tmp_path / "library"
+    write_project(project, f"open({str(library)!r})")
+    matrix = ("matrix", "--with=.", "--releases=1.5.0", "--fail-on=any", project.script(""))
+    done = project.command(*matrix, "--out", str(tmp_path / "out"))
+    assert done.returncode == 5
+    assert "could not be built: FileNotFoundError" in (tmp_path / "out/matrix.json").read_text()
+    library.touch()
+    assert project.command(*matrix, "--out", str(tmp_path / "out")).returncode == 0
+
+
+def test_the_python_that_is_asked_for_is_used_where_the_release_has_a_wheel_for_it():
+    wheels = (f"torch-1.8.0-cp3{n}-none-{next(platform_tags())}.whl" for n in (7, 9))
+    release = Release(Version("1.8.0"), tuple(Build("pypi", name, "", None) for name in wheels))
+    chosen = [choose_python(release, Needs(python=(3, n)), ["3.7"]) for n in (9, 12)]
+    assert chosen == [(3, 9), (3, 7)]

@@ -61,7 +61,7 @@ class Ledger:
 
     def of(self, job: Job, release: Release, tag: object = None) -> Series:
         runner = runner_identity(job)  # with no engine, this stops before anything is installed
-        recipe = self._executor.recipe(job, release)
+        recipe = self._executor.recipe(job, release, first=True)
         key = digest(job.identity, recipe.identity, self._options.build, runner, _ours(), tag)
         with self._lock:
             if key not in self._series:

@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -14,17 +14,20 @@ from packaging.utils import canonicalize_name
 from torchwhen.common.errors import Unavailable
 from torchwhen.common.files import digest, read_json, write_json
 from torchwhen.envs.cache import LayerCache
+from torchwhen.envs.companions import COMPANIONS
+from torchwhen.envs.contents import is_gpu_package
 from torchwhen.envs.pythons import Interpreter, Pythons
 from torchwhen.envs.recipe import Project, Recipe, origin_of
-from torchwhen.envs.resolve import Pin, resolve
+from torchwhen.envs.resolve import NoSolution, Order, Pin, Resolver
+from torchwhen.envs.uploads import Uploads
 from torchwhen.envs.uv import Uv
 from torchwhen.model.config import Config
-from torchwhen.model.needs import Needs, Origin
+from torchwhen.model.needs import Needs, Origin, package_name
 from torchwhen.model.release import Build, Installation, Python, Release, parse_python, python_name
 from torchwhen.progress import Progress
 from torchwhen.releases.index import FRESH_SECONDS
 
-_ABOUT_PYTHON = re.compile(r"No solution.*(Python|ABI tag)")
+_ABOUT_PYTHON = re.compile(r"Python|ABI tag|usable wheels")
 
 
 def choose_python(release: Release, needs: Needs, preferred: Sequence[str]) -> Python:
@@ -52,28 +55,30 @@ class Recipes:
         self._uv = uv
         self._progress = progress
         self._pythons = Pythons(root, cache, uv, progress)
+        self.uploads = Uploads(self._folder, uv)
 
     def get(self, release: Release, needs: Needs, projects: tuple[Project, ...] = ()) -> Recipe:
         """A resolution is kept, so that a new numpy does not change results by itself."""
         python = choose_python(release, needs, self._config.pythons)
         if installed := release.builds[0].installed:
             return self._over_installed(release.builds[0], installed, needs, projects)
-        wanted = sorted({*self._config.requirements_for(release.version), *needs.requirements})
+        order = _order(needs, projects, self._config.requirements_for(release.version))
 
         def on(python: Python, interpreter: Interpreter | None = None) -> Recipe:
             build, metadata = self._first_that_answers(release, python, needs.origin)
             interpreter = interpreter or self._pythons.get(python, portable=needs.portable)
-            pins = self._pins(build, metadata, interpreter, wanted, projects, needs.preferred)
+            preferred = needs.preferred or self._of_its_time(build, interpreter, order, needs.dated)
+            pins = self._pins(build, metadata, interpreter, replace(order, preferred=preferred))
             return Recipe(build, interpreter, pins, projects)
 
         others = _other_pythons(release, needs, python, self._config.pythons)
-        asked = digest(release.builds[0].identity, python, others, _asked(wanted, projects))
+        asked = digest(release.builds[0].identity, python, others, order.identity)
         note = self._folder / f"{asked}.python"
         if noted := read_json(note):
             return on(parse_python(noted))
         try:
             return on(python)
-        except Unavailable as error:
+        except NoSolution as error:
             # A package may have no wheel for this Python, as torchvision 0.14 has none for 3.11.
             for other in others if _ABOUT_PYTHON.search(str(error)) else ():
                 with suppress(Unavailable):
@@ -96,10 +101,11 @@ class Recipes:
         if needs.portable:
             raise Unavailable("your own interpreter cannot run in a container; give its wheel")
         interpreter = Interpreter(Path(installed.executable), installed.python)
-        wanted, has = sorted(needs.requirements), installed.packages
-        if not projects and all(_is_met(Requirement(text), dict(has)) for text in wanted):
+        order, has = _order(needs, projects), installed.packages
+        wanted = map(Requirement, (*order.requirements, *order.imports))
+        if not projects and all(_is_met(requirement, dict(has)) for requirement in wanted):
             return Recipe(build, interpreter, ())
-        pins = self._pins(build, "", interpreter, wanted, projects, has)
+        pins = self._pins(build, "", interpreter, replace(order, preferred=has))
         return Recipe(
             build, interpreter, tuple(p for p in pins if (p.name, p.version) not in has), projects
         )
@@ -132,36 +138,42 @@ class Recipes:
             write_json(path, metadata)
         return str(metadata)
 
+    def _of_its_time(
+        self, build: Build, interpreter: Interpreter, order: Order, names: tuple[str, ...]
+    ) -> tuple[tuple[str, str], ...]:
+        """The versions that these packages, and what they need, had when the release was new.
+
+        They only become preferences, so whatever the user pinned still stands.
+        """
+        asked = [t for t in (*order.requirements, *order.imports) if package_name(t) in names]
+        limits = [text for text in order.constraints if package_name(text) in names]
+        then = Order(imports=(*names, *asked), constraints=tuple(limits))
+        key = digest(build.identity, parse_python(interpreter.version), then.identity)
+        note = self._folder / f"{key}.dated"
+        if names and not note.exists() and not self._uv.offline:
+            for day in self.uploads.days_from(build.release):
+                with suppress(NoSolution):  # it had no wheel yet, or none that the user allows
+                    pins = self._pins(build, "", interpreter, replace(then, uploaded_by=day))
+                    # The others follow from the torch wheel.
+                    free = (p for p in pins if not (p.name in COMPANIONS or is_gpu_package(p.name)))
+                    write_json(note, [(pin.name, pin.version) for pin in free])
+                    break
+        return tuple((name, version) for name, version in read_json(note) or ())
+
     def _pins(
-        self,
-        build: Build,
-        metadata: str,
-        interpreter: Interpreter,
-        wanted: list[str],
-        projects: Sequence[Project],
-        preferred: tuple[tuple[str, str], ...],
+        self, build: Build, metadata: str, interpreter: Interpreter, order: Order
     ) -> tuple[Pin, ...]:
-        asked = _asked(wanted, projects)
-        name = digest(build.identity, parse_python(interpreter.version), asked, preferred)
+        python = parse_python(interpreter.version)
+        name = digest(build.identity, python, order.identity, order.preferred)
         path = self._folder / f"{name}.json"
         if (rows := read_json(path)) is None:
             self._uv.require_network()
-            try:
-                with self._cache.work_folder() as work:
-                    pins = resolve(
-                        self._uv,
-                        work,
-                        self._folder / "uv",
-                        build,
-                        metadata,
-                        interpreter,
-                        wanted,
-                        [project.hollow for project in projects],
-                        dict(preferred),
-                    )
-            except Unavailable as error:
-                raise Unavailable(f"its requirements could not be resolved: {error}") from None
-            write_json(path, rows := [astuple(pin) for pin in pins])
+            with self._cache.work_folder() as work:
+                resolver = Resolver(
+                    self._uv, work, self._folder / "uv", build, metadata, interpreter
+                )
+                rows = [astuple(pin) for pin in resolver.resolve(order)]
+            write_json(path, rows)
         return tuple(Pin(*row) for row in rows)
 
 
@@ -176,9 +188,10 @@ def _fitting(release: Release, needs: Needs) -> list[Python]:
     return [p for p in release.pythons if needs.oldest_python <= p <= needs.newest_python]
 
 
-def _asked(wanted: list[str], projects: Sequence[Project]) -> list[object]:
-    """Not the projects' versions or files: an edit must not bring a new numpy with it."""
-    return [*wanted, *((p.name, p.hollow.fields, p.hollow.extras) for p in projects)]
+def _order(needs: Needs, projects: Sequence[Project], usual: Sequence[str] = ()) -> Order:
+    requirements = tuple(sorted({*usual, *needs.requirements}))
+    hollows = tuple(project.hollow for project in projects)
+    return Order(requirements, needs.imports, needs.constraints, hollows)
 
 
 def _is_met(requirement: Requirement, installed: dict[str, str]) -> bool:

@@ -50,6 +50,9 @@ class Provider:
         self._failed: dict[object, Unavailable] = {}
         self._launches_on_gpu: set[str] = set()
         self._locks: dict[object, threading.Lock] = {}
+        self.notes = root / "resolved"
+        self.offer = self._recipes.uploads.offer
+        self.usual_requirements = config.requirements_for
 
     def recipe(self, release: Release, needs: Needs) -> Recipe:
         key = release.version, release.builds[:1], needs

@@ -2,17 +2,21 @@
 
 import re
 import zipfile
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date
 from pathlib import Path
 
+from torchwhen.common.errors import Unavailable
 from torchwhen.envs import companions
 from torchwhen.envs.contents import is_gpu_package
 from torchwhen.envs.pythons import Interpreter
-from torchwhen.envs.uv import Uv
+from torchwhen.envs.uv import Uv, UvFailed
 from torchwhen.model.release import Build
 
 _LINE = re.compile(r"(?P<name>[\w.-]+)(==(?P<version>\S+)| @ \S+)[^#]*")
+_SOURCE_ADDRESS = re.compile(r"(?m)^(?:Requires-Dist: )?([\w.-]+)(?:\[.*\])? *@ *(?!\S*\.whl\b)\S")
+_BUILDS_ARE_OFF = re.compile(r"(?i)building\s+(from\s+)?source")
+_LACKS_WHEELS = re.compile(r"Wheels are required for `([\w.-]+)`")
 
 
 @dataclass(frozen=True)
@@ -40,44 +44,94 @@ class Hollow:
         return f"{self.name}[{','.join(self.extras)}] @ {path.as_uri()}"
 
 
-def resolve(
-    uv: Uv,
-    work: Path,
-    listings: Path,
-    build: Build,
-    metadata: str,
-    interpreter: Interpreter,
-    requirements: Sequence[str],
-    projects: Sequence[Hollow],
-    preferred: Mapping[str, str],
-) -> list[Pin]:
-    """Every package but torch and the projects. A `preferred` version is used where allowed.
+@dataclass(frozen=True)
+class Order:
+    """What to put around a torch wheel."""
 
-    uv keeps the index's answers in `listings`, since every release asks about the same packages.
-    """
-    output = work / "pins.txt"
-    output.write_text("".join(f"{name}=={version}\n" for name, version in preferred.items()))
-    (work / "wanted.in").write_text(
-        "\n".join([*requirements, *(p.requirement(work) for p in projects)])
-    )
-    (work / "paired.in").write_text("\n".join(companions.constraints(build.release)))
-    command = ["pip", "compile", "-", "wanted.in", "-c", "paired.in", "-o", str(output)]
-    command += [
-        "--python",
-        str(interpreter.path),
-        "--python-version",
-        interpreter.version,
-        "--no-sources",
-    ]
-    command += ["--generate-hashes", "--no-header", "--annotation-style=split"]
-    fields = re.findall(r"(?m)^(?:Requires-Python|Provides-Extra|Requires-Dist):.*", metadata)
-    needs = re.findall(r"(?m)^Requires-Dist: ([\w-]+)", metadata.replace("_", "-"))
-    pages = companions.pages(build, [*needs, *companions.COMPANIONS])
-    torch = Hollow("torch", str(build.version), tuple(fields)).requirement(work)
-    # Files with no hash are downloaded to get one, and must not stay in the cache.
-    cache = None if pages and not build.sha256 else listings
-    pins = _parse(uv.run(command, work, stdin=torch, cache=cache, pages=pages))
-    return [pin for pin in pins if pin.name not in (project.name for project in projects)]
+    requirements: tuple[str, ...] = ()
+    imports: tuple[str, ...] = ()  # neither these nor what they bring in are built from source
+    constraints: tuple[str, ...] = ()
+    projects: tuple[Hollow, ...] = ()
+    preferred: tuple[tuple[str, str], ...] = ()  # versions to use where they are allowed
+    uploaded_by: date | None = None
+
+    @property
+    def identity(self) -> list[object]:
+        """Not the projects' versions or files: an edit must not bring a new numpy with it."""
+        projects = [(project.name, project.fields, project.extras) for project in self.projects]
+        more = self.imports, self.constraints, self.uploaded_by
+        return [*self.requirements, *projects, *([more] if any(more) else [])]
+
+
+class NoSolution(Unavailable):
+    """No versions fit together, as opposed to an index that did not answer."""
+
+
+@dataclass(frozen=True)
+class Resolver:
+    uv: Uv
+    work: Path
+    listings: Path  # uv keeps the index's answers here, since every release asks the same
+    build: Build
+    metadata: str
+    interpreter: Interpreter
+
+    def resolve(self, order: Order) -> list[Pin]:
+        """Every package but torch and the projects."""
+        try:
+            return self._from_wheels_if_possible(order)
+        except UvFailed as error:
+            kind = NoSolution if "No solution found" in error.stderr else Unavailable
+            raise kind(f"its requirements could not be resolved: {error}") from None
+
+    def _from_wheels_if_possible(self, order: Order) -> list[Pin]:
+        """An older version that has a wheel is better than a newer one that may not compile."""
+        fields = [field for project in order.projects for field in project.fields]
+        from_source = set(_SOURCE_ADDRESS.findall("\n".join([*order.requirements, *fields])))
+        typed: list[Pin] | None = None
+        while True:
+            options = ["--only-binary=:all:", *(f"--no-binary={name}" for name in from_source)]
+            try:
+                return self._compile(order, options)
+            except UvFailed as error:
+                if not _BUILDS_ARE_OFF.search(error.stderr) or order.uploaded_by:
+                    raise
+                if typed is None:
+                    typed = self._compile(replace(order, imports=()), [])
+                lacking = set(_LACKS_WHEELS.findall(error.stderr)) - from_source
+                if allowed := lacking.intersection(pin.name for pin in typed):
+                    from_source |= allowed
+                elif order.imports:
+                    raise
+                else:
+                    return typed
+
+    def _compile(self, order: Order, options: list[str]) -> list[Pin]:
+        build, work = self.build, self.work
+        projects = [project.requirement(work) for project in order.projects]
+        files = {
+            "pins.txt": [f"{name}=={version}" for name, version in order.preferred],
+            "wanted.in": [*order.requirements, *order.imports, *projects],
+            "limits.in": [*companions.constraints(build.release), *order.constraints],
+        }
+        for name, lines in files.items():
+            (work / name).write_text("\n".join(lines), encoding="utf-8")
+        command = ["pip", "compile", "-", "wanted.in", "-c", "limits.in", "-o", "pins.txt"]
+        command += [f"--python={self.interpreter.path}", "--no-sources", *options]
+        command += [f"--python-version={self.interpreter.version}"]
+        command += ["--generate-hashes", "--no-header", "--annotation-style=split"]
+        if order.uploaded_by:
+            command.append(f"--exclude-newer={order.uploaded_by}T00:00:00Z")
+        fields = re.findall(
+            r"(?m)^(?:Requires-Python|Provides-Extra|Requires-Dist):.*", self.metadata
+        )
+        needs = re.findall(r"(?m)^Requires-Dist: ([\w-]+)", self.metadata.replace("_", "-"))
+        pages = companions.pages(build, [*needs, *companions.COMPANIONS])
+        torch = Hollow("torch", str(build.version), tuple(fields)).requirement(work)
+        # Files with no hash are downloaded to get one, and must not stay in the cache.
+        cache = None if pages and not build.sha256 else self.listings
+        pins = _parse(self.uv.run(command, work, stdin=torch, cache=cache, pages=pages))
+        return [pin for pin in pins if all(pin.name != project.name for project in order.projects)]
 
 
 def torch_requirement(build: Build) -> str:

@@ -4,6 +4,9 @@ import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
 from torchwhen.common.errors import Unavailable
 from torchwhen.model.release import OLDEST_PYTHON, Python, Source, allowed_pythons
 
@@ -50,9 +53,17 @@ class Needs:
     portable: bool = False  # the interpreter must work in a container, so not the system's
     projects: tuple[LocalPackage, ...] = ()
     python: Python | None = None  # to use wherever the release has a wheel for it
+    constraints: tuple[str, ...] = ()  # on packages that something else may bring in
+    imports: tuple[str, ...] = ()  # requirements that nobody typed, so never built from source
+    dated: tuple[str, ...] = ()  # packages to take as they were in the release's own time
+    remarks: tuple[str, ...] = field(default=(), compare=False)  # on what was left out, and why
 
     def within(self, requires_python: str) -> "Needs":
         pythons = allowed_pythons(requires_python, self.oldest_python, self.newest_python)
         if not pythons:
             raise Unavailable(f"no Python that could run it fits requires-python {requires_python}")
         return replace(self, oldest_python=pythons[0], newest_python=pythons[1])
+
+
+def package_name(requirement: str) -> str:
+    return canonicalize_name(Requirement(requirement).name)

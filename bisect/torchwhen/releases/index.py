@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
 from packaging.utils import InvalidWheelFilename
@@ -12,6 +12,9 @@ from torchwhen.common.errors import Unavailable
 from torchwhen.common.files import digest, read_json, write_json
 from torchwhen.common.text import without_credentials
 from torchwhen.model.release import Build, Index
+
+if TYPE_CHECKING:
+    from pypi_simple import DistributionPackage
 
 FRESH_SECONDS = 3600
 
@@ -82,7 +85,21 @@ def _build(page: Page, name: str, url: str, sha256: str | None, stamp: str) -> B
     return Build(page.source, name, url, sha256, variant, index, stamp)
 
 
+@dataclass(frozen=True)
+class PageRead:
+    files: "list[DistributionPackage]"
+    problem: str | None = None
+    absent: bool = False
+
+
 def _fetch(page: Page) -> dict[str, Any]:
+    answer = read_page(page.address, "torch")
+    links = [_link(page, file.filename, file.url, file.digests) for file in answer.files]
+    links = list(filter(_installs_here, links))
+    return {"links": links, "problem": answer.problem, "absent": answer.absent}
+
+
+def read_page(address: str, package: str) -> PageRead:
     import httpx
     from pypi_simple import ACCEPT_JSON_PREFERRED, ProjectPage, UnsupportedRepoVersionError
 
@@ -91,24 +108,22 @@ def _fetch(page: Page) -> dict[str, Any]:
     failures = 0
     while True:
         try:
-            reply = network.get(page.address, headers={"Accept": ACCEPT_JSON_PREFERRED})
+            reply = network.get(address, headers={"Accept": ACCEPT_JSON_PREFERRED})
             reply.raise_for_status()
             base = without_credentials(str(reply.url))
             if "json" in reply.headers.get("Content-Type", ""):
                 listed = ProjectPage.from_json_data(reply.json(), base)
             else:
-                listed = ProjectPage.from_html("torch", reply.content, base)
+                listed = ProjectPage.from_html(package, reply.content, base)
             break
         except httpx.HTTPError as error:
             failures += 1
             unreachable = isinstance(error, httpx.ConnectError | httpx.TimeoutException)
             if unreachable or not network.waited_to_retry(error, failures):
-                absent = network.means_absent(error)
-                return {"links": [], "problem": network.explain(error), "absent": absent}
+                return PageRead([], network.explain(error), network.means_absent(error))
         except (ValueError, TypeError, httpx.InvalidURL, UnsupportedRepoVersionError):
-            return {"links": [], "problem": "it did not answer with a package listing"}
-    links = [_link(page, p.filename, p.url, p.digests) for p in listed.packages if not p.is_yanked]
-    return {"links": list(filter(_installs_here, links)), "problem": None}
+            return PageRead([], "it did not answer with a package listing")
+    return PageRead([file for file in listed.packages if not file.is_yanked])
 
 
 def _link(page: Page, text: str, url: str, digests: dict[str, str]) -> _Link:

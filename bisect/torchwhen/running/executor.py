@@ -2,22 +2,26 @@
 
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
+from functools import partial
 
 from torchwhen.common import interrupt
-from torchwhen.common.errors import Unavailable
+from torchwhen.common.errors import BuildFailed, Unavailable
 from torchwhen.common.text import size
 from torchwhen.envs.cache import LayerCache
 from torchwhen.envs.environment import Environment
 from torchwhen.envs.provider import Provider
 from torchwhen.envs.recipe import Recipe
+from torchwhen.model.attempt import Attempt
 from torchwhen.model.job import Job
 from torchwhen.model.release import Release
+from torchwhen.model.results import now
 from torchwhen.progress import Progress
 from torchwhen.running import host, judge
 from torchwhen.running.compiling import Compiling, NeedsHeaders
 from torchwhen.running.execution import NeedsWhole, Run, run_locally
 from torchwhen.running.launch import Transcripts
 from torchwhen.running.pytest_runs import summed_up
+from torchwhen.running.supplies import NEVER_REPLAYED, Supplies
 from torchwhen.running.turns import Turn
 
 
@@ -39,6 +43,7 @@ class Executor:
         self, provider: Provider, cache: LayerCache, progress: Progress, *, always_whole: bool
     ) -> None:
         self._provider = provider
+        self._supplies = Supplies(provider, progress)
         self._cache = cache
         self._progress = progress
         self._always_whole = always_whole
@@ -51,11 +56,22 @@ class Executor:
         taken = 2 * self._peaks.get(str(job), 0)
         return host.free_memory_bytes() // (taken or job.memory)
 
-    def recipe(self, job: Job, release: Release) -> Recipe:
-        """Raises Unavailable, with the reason, if the job cannot run on the release here."""
+    def recipe(self, job: Job, release: Release, *, first: bool = False) -> Recipe:
+        """Raises Unavailable, with the reason, if the job cannot run on the release here.
+
+        A run may show that it needs other packages. The `first` recipe never changes with that.
+        """
+        job = self._fitted(job, release)
+        choose = self._supplies.first_recipe if first else self._supplies.recipe
+        try:
+            return choose(job, release)
+        except BuildFailed:  # that is the outcome of a run, and no reason not to try one
+            return choose(replace(job, needs=replace(job.needs, projects=())), release)
+
+    def _fitted(self, job: Job, release: Release) -> Job:
         if reason := obstacle(job):
             raise Unavailable(reason)
-        return self._provider.recipe(release, self._compiling.needs(job, release))
+        return replace(job, needs=self._compiling.needs(job, release))
 
     def prepare(self, job: Job, release: Release) -> None:
         """Build the environment ahead. A failure shows when the job runs."""
@@ -64,7 +80,7 @@ class Executor:
 
     def build(self, job: Job, release: Release, *, checked: bool) -> list[str]:
         """The names of its layers, torch's first. A health check also writes its bytecode."""
-        recipe = self.recipe(job, release)
+        recipe = self._supplies.recipe(self._fitted(job, release), release)
         while True:
             with self._open(job, release, recipe) as environment:
                 if not checked or self._provider.is_healthy(environment):
@@ -92,7 +108,23 @@ class Executor:
     def _run_once(
         self, job: Job, release: Release, note: str, transcripts: Transcripts, turn: Turn | None
     ) -> Run:
-        recipe = self.recipe(job, release)
+        run_on = partial(self._run_on, job, release, note, transcripts, turn)
+        try:
+            return self._supplies.run(self._fitted(job, release), release, run_on)
+        except BuildFailed as error:
+            attempt = Attempt("error", str(error), "failed build", str(error), date=now())
+            self._progress.say(f"{job} on {release}: {attempt}")
+            return Run(attempt, NEVER_REPLAYED, 0)  # it may be for want of a library on this host
+
+    def _run_on(
+        self,
+        job: Job,
+        release: Release,
+        note: str,
+        transcripts: Transcripts,
+        turn: Turn | None,
+        recipe: Recipe,
+    ) -> tuple[Run, Environment]:
         if job.needs_memory > (free := host.free_memory_bytes()):
             raise Unavailable(f"it needs {size(job.needs_memory)} of memory; {size(free)} is free")
         label = f"{job} on {release}"
@@ -141,7 +173,7 @@ class Executor:
             if not run.attempt.ran:
                 raise Unavailable(run.attempt.detail)
             self._peaks[str(job)] = max(run.peak_bytes, self._peaks.get(str(job), 0))
-            return run
+            return run, environment
 
     def _open(
         self, job: Job, release: Release, recipe: Recipe
