@@ -134,7 +134,7 @@ def test_a_script_that_edits_torch_does_not_alter_later_results(cold_project):
 def test_a_kill_from_outside_is_no_verdict_on_torch(project):
     pid_file = project.folder / "pid"
     body = f"import os, time\nopen({str(pid_file)!r}, 'w').write(str(os.getpid()))\ntime.sleep(50)"
-    with project.start("run", project.script(body), "--release", "2.0.0") as tool:
+    with project.start("run", project.script(body), "--release=2.0.0", "--writable=.") as tool:
         for _ in range(2):
             wait_until(lambda: pid_file.exists() and pid_file.read_text(), 60)
             pid = int(pid_file.read_text())

@@ -158,7 +158,7 @@ def _remark(row: Row, attempt: Attempt, followed: Attempt | None) -> str | None:
     if attempt.lacks in ("package", "dependency"):
         return f"On {{}} a package is missing, which is no fault of torch's: {attempt.message}."
     if attempt.wrote:
-        return f"On {{}} it changed {', '.join(attempt.wrote[:3])}, outside its scratch folder."
+        return f"On {{}} it changed {', '.join(attempt.wrote[:3])}, as --writable allows."
     if attempt.setup and attempt.setup.whole_because.startswith("it reached"):
         return "On {} it reached for GPU code, so it ran on a whole install."
     if attempt.failed and not attempt.lacks and row.job.metric != "outcome" and not followed:

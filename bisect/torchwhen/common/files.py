@@ -12,7 +12,7 @@ from typing import Any
 import platformdirs
 
 HASHED_BYTES = 50_000_000
-_UNREPEATABLE = "changed during the run"
+UNREPEATABLE = "changed during the run"
 
 
 def cache_root() -> Path:
@@ -74,9 +74,11 @@ def fingerprint(path: Path, started_ns: int | None = None) -> str | None:
     try:
         info = path.stat()
         if stat.S_ISDIR(info.st_mode):
+            if started_ns and info.st_ctime_ns >= started_ns:
+                return UNREPEATABLE
             return digest(sorted(entry.name for entry in path.iterdir()))
         if started_ns and (info.st_ctime_ns >= started_ns or not stat.S_ISREG(info.st_mode)):
-            return _UNREPEATABLE
+            return UNREPEATABLE
         if info.st_size > HASHED_BYTES or not stat.S_ISREG(info.st_mode):
             return digest(info.st_size, info.st_mtime_ns, info.st_ctime_ns, info.st_ino)
         with path.open("rb") as stream:

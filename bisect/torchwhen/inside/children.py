@@ -11,7 +11,7 @@ import os
 import sys
 from typing import Any, Callable, Dict, List
 
-from . import exceptions, folders, runners, seeds
+from . import exceptions, folders, listings, runners, seeds
 from .events import emit
 from .imports import after_import
 
@@ -29,6 +29,7 @@ def install() -> None:
     runners.install()
     seeds.install()
     folders.install()
+    listings.install()
 
 
 def _catch_signals() -> None:

@@ -1,7 +1,8 @@
-"""Make the folder that a script saves into: it was there on its author's machine."""
+"""Let a script's saves work as on its author's machine: the folder is there, on the same disk."""
 
 import builtins
 import contextlib
+import errno
 import functools
 import io
 import os
@@ -28,14 +29,35 @@ _EXPECTS_IT = {"raises", "assertRaises", "assertRaisesRegex", "suppress"}
 
 
 def install() -> None:
+    for name in ("rename", "replace"):
+        setattr(os, name, functools.partial(_move, getattr(os, name)))
     if events.job()["command"]:  # a project's tests may count on a missing folder
         return
-    for module, *saver in _SAVERS:
-        after_import(module, functools.partial(_watch_saver, *saver))
+    for module, function, position, keyword in _SAVERS:
+        after_import(module, functools.partial(_watch_saver, function, position, keyword))
     if hasattr(sys, "addaudithook"):
         sys.addaudithook(_audit)
     else:
         _watch_open()
+
+
+def _move(rename: Any, src: Any, dst: Any, **folders: Any) -> None:
+    """An overlay splits one disk into several, and cannot rename a folder that was there before."""
+    try:
+        rename(src, dst, **folders)
+    except OSError as error:
+        if error.errno != errno.EXDEV or folders or os.path.islink(src):
+            raise
+        import shutil
+
+        if os.path.isdir(src):
+            if os.path.isdir(dst):
+                os.rmdir(dst)
+            shutil.copytree(src, dst, symlinks=True)
+            shutil.rmtree(src)
+        else:
+            shutil.copy2(src, dst)
+            os.unlink(src)
 
 
 def _audit(event: str, args: Tuple[Any, ...]) -> None:
@@ -83,7 +105,8 @@ def _make_folder_of(path: Any) -> None:
 
 
 def _is_thrown_away(folder: str) -> bool:
-    return os.path.realpath(folder).startswith(os.environ["TORCHWHEN_SCRATCH"])
+    job, real = events.job(), os.path.realpath(folder) + "/"
+    return real.startswith(job["thrown_away"]) and not real.startswith(tuple(job["writable"]))
 
 
 def _script_expects_a_failure() -> bool:

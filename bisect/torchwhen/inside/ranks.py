@@ -25,15 +25,15 @@ def run(count: int) -> None:
     # Rank 0 prints as it goes. The others' output follows in order, so that it can be compared.
     kept = [(tempfile.TemporaryFile(), tempfile.TemporaryFile()) for _ in range(1, count)]  # noqa: SIM115
     ranks = []
-    for rank, (stdout, stderr) in enumerate([(None, None), *kept]):
-        own = dict.fromkeys(("RANK", "LOCAL_RANK", "ROLE_RANK", "TORCHWHEN_RANK"), str(rank))
+    for number, (stdout, stderr) in enumerate([(None, None), *kept]):
+        own = dict.fromkeys(("RANK", "LOCAL_RANK", "ROLE_RANK", "TORCHWHEN_RANK"), str(number))
         command = [sys.executable, "-c", _START_WORKER]
         ranks.append(subprocess.Popen(command, env={**shared, **own}, stdout=stdout, stderr=stderr))
     emit("ranks", pids=[rank.pid for rank in ranks])
 
     def show_output() -> None:
         while kept:
-            for file, stream in zip(kept.pop(0), (sys.stdout, sys.stderr)):  # noqa: B905
+            for file, stream in zip(kept.pop(0), (sys.stdout, sys.stderr)):
                 file.seek(0)
                 shutil.copyfileobj(file, stream.buffer)
                 stream.flush()

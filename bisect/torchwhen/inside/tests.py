@@ -16,12 +16,7 @@ Wrapper = Generator[None, Any, None]
 _JOB = events.job()
 _ONLY, _DONE = set(_JOB["only"]), set(_JOB["done"])
 _ONLY_FILES = {name.partition("::")[0] for name in _ONLY}
-_PASSING_FOLDERS = [
-    _JOB["folder"] + "/",
-    os.path.expanduser("~") + "/",
-    os.environ["TORCHWHEN_SCRATCH"],
-    *sorted(os.environ["TORCHWHEN_OWN_FOLDERS"].split("\n"), key=len, reverse=True),
-]
+_PASSING_FOLDERS = [_JOB["folder"] + "/", os.path.expanduser("~") + "/", *_JOB["own_folders"]]
 _SECRETS = [os.environ[name] for name in _JOB["secrets"] if os.environ.get(name)]
 _KEPT_CHARACTERS = 4000
 

@@ -16,6 +16,9 @@ Lack = Literal["api", "package", "dependency", "name", "file", "folder", "variab
 # killed it, or it is a test that pytest chose not to run.
 Excuse = Literal["killed", "skipped"]
 
+# Fingerprints of what a run saw of the user's files; None for a file that was not there.
+Inputs = dict[str, str | None]
+
 SESSION = ""
 SKIPPED = "skipped"  # how the detail of a test that pytest chose not to run begins
 
@@ -44,7 +47,7 @@ class Attempt:
     sample: Sample | None = None
     setup: Setup | None = None
     date: str | None = None
-    wrote: tuple[str, ...] = ()  # files outside its scratch folder
+    wrote: tuple[str, ...] = ()  # what it really changed, of the paths given with --writable
     # With pytest: each test's own attempt, that of a file that could not be collected, and
     # under SESSION whatever belongs to no test. The rest of this attempt is its first failure.
     tests: "dict[str, Attempt]" = field(default_factory=dict, hash=False)

@@ -43,6 +43,7 @@ class Job:
     done: tuple[str, ...] = ()  # tests to leave out when going on after a crash
     debugged: bool = False  # run under gdb, for a native backtrace
     writable: tuple[Path, ...] = ()  # the user's paths that it may really change
+    watched: bool = True  # the paths that it asks about are recorded, so that it can be replayed
     probe: Probe | None = None
 
     def __str__(self) -> str:
@@ -61,6 +62,11 @@ class Job:
     @property
     def measured(self) -> bool:
         return is_measured(self.case, self.metric)
+
+    @property
+    def seeded(self) -> bool:
+        """A failure that comes of random numbers has to stay free to come and go."""
+        return self.follows == "output" or bool(self.probe)
 
     @property
     def kept_output_bytes(self) -> int:

@@ -59,6 +59,12 @@ def _requirement(text: str) -> str:
     return text if is_local(text) else checked_requirement(text)
 
 
+def _existing(path: Path) -> Path:
+    if not os.path.exists(path):  # noqa: PTH110 - never raises
+        raise ValueError(f"{path} does not exist; make it first, or name its folder")
+    return path.resolve()
+
+
 def _cuda(text: str) -> str:
     digits = re.fullmatch(r"(?:cu(?:da)?)?(\d{1,2})\.?(\d)", text.strip().lower())
     if not digits:
@@ -130,7 +136,7 @@ class Options(Strict):
         Flag("K[=V]", "Pass a variable to the script.", in_pyproject=True),
     ] = ()
     writable: Annotated[
-        tuple[Annotated[_Path, AfterValidator(Path.resolve)], ...],
+        tuple[Annotated[_Path, AfterValidator(_existing)], ...],
         _Several,
         Flag("PATH", "Let the script really change this file or folder."),
     ] = ()

@@ -1,16 +1,13 @@
 """The command that repeats a job, fit to publish: it shows no home folder and no secret."""
 
-import re
 import shlex
 from pathlib import Path
 
 from torchwhen.common.files import relative_name
+from torchwhen.common.secrets import may_be_shown
 from torchwhen.common.text import without_credentials
 from torchwhen.model.job import Job
 from torchwhen.model.options import FLAGS, Options
-
-_SECRET = re.compile(r"(?i)token|secret|key|pass|auth|cred|cookie|pwd|_pat")
-_SETTING = re.compile(r"\d{1,4}|[A-Za-z]{1,8}\d{0,3}")  # 1, true, avx512
 
 
 def command_for(options: Options, job: Job, *arguments: str, verb: str = "bisect") -> str:
@@ -32,8 +29,8 @@ def command_for(options: Options, job: Job, *arguments: str, verb: str = "bisect
         if is_given and flag.repeated and verb in flag.commands:
             for each in value if isinstance(value, tuple) else [value]:
                 words += [f"--{flag.name}", _typed(each)]
-    if case.command:
-        words += ["--", *(word.replace(f"{case.folder}/", "") for word in case.command)]
+    if rest := case.command or case.arguments:
+        words += ["--", *(word.replace(f"{case.folder}/", "") for word in rest)]
     return without_credentials(shlex.join(words))
 
 
@@ -45,4 +42,4 @@ def _typed(value: object) -> str:
 
 def _variable(text: str) -> str:
     name, _, value = text.partition("=")
-    return text if _SETTING.fullmatch(value) and not _SECRET.search(name) else name
+    return text if may_be_shown(name, value) else name

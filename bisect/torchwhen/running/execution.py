@@ -2,28 +2,28 @@
 
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
+from torchwhen.common.files import cache_root
+from torchwhen.common.report_files import REPORT
 from torchwhen.envs.cache import short_folder
 from torchwhen.envs.environment import Environment
 from torchwhen.envs.projects import declared_by
 from torchwhen.inside.events import read as read_events
-from torchwhen.model.attempt import Attempt
+from torchwhen.model.attempt import Attempt, Inputs
+from torchwhen.model.case import Case
 from torchwhen.model.job import Job
 from torchwhen.model.results import Setup, now
-from torchwhen.running import host, inputs
-from torchwhen.running.code import Code
+from torchwhen.running import host, inputs, protection
 from torchwhen.running.compiling import require_headers
 from torchwhen.running.judge import judge
 from torchwhen.running.launch import Transcripts, launch
+from torchwhen.running.masking import mask_for, rewritten
 from torchwhen.running.pytest_runs import judge_suite
-from torchwhen.running.scratch import Scratch
-from torchwhen.running.stage import Stage
 from torchwhen.running.staging import Staging
-from torchwhen.running.trace import Event, Trace
+from torchwhen.running.trace import Event, read_trace
 from torchwhen.running.turns import Turn
 
 # How torch complains when its CUDA library is a stand-in and nothing in that was called.
@@ -36,10 +36,14 @@ class NeedsWhole(Exception):
     """The script reached for something that its slim build lacks; the message says what."""
 
 
+class Disturbed(Exception):
+    """A signal came while a call was paused for recording, and that may be why the run failed."""
+
+
 @dataclass(frozen=True)
 class Run:
     attempt: Attempt
-    inputs: inputs.Inputs
+    inputs: Inputs
     peak_bytes: int
     cut_short_by: str | None = None  # the test at which pytest ended early
     failed_to_import: bool = False
@@ -49,21 +53,17 @@ class Run:
 def run_locally(
     job: Job, environment: Environment, work: Path, transcripts: Transcripts, turn: Turn | None
 ) -> Run:
-    case, started_ns = job.case, time.time_ns()
+    case, started_ns, kind = job.case, time.time_ns(), protection.best_for(job)
     with short_folder(work) as tmp:  # DataLoader puts sockets here
-        staging = Staging(job, environment, work, tmp)
-        stage, scratch, script = staging.stage, staging.scratch, staging.script
+        staging = Staging(job, environment, work, tmp, kind)
+        stage = staging.stage
         ended = launch(job, stage, transcripts, turn)
-    events = read_events(str(stage.own / "events"))
-    pid = next((event["pid"] for event in events if event["event"] == "started"), None)
+    if "cannot_confine" in ended:
+        protection.note_forbidden(kind, job)
+        raise protection.CannotConfine
+    files, events = ended.pop("files"), read_events(str(stage.own / "events"))
     projects = [environment.packages[project.name].files for project in environment.recipe.projects]
-    trace = Trace(
-        **ended,
-        code=Code(case, script, [stage.cwd, *projects]),
-        events=[event for event in events if case.command or event["pid"] == pid],
-        others=[event for event in events if not case.command and event["pid"] != pid],
-        stacks=(stage.own / "stacks").read_text(errors="replace"),
-    )
+    trace = read_trace(ended, events, stage.own, case, staging.script, [stage.cwd, *projects])
     attempt, cut_short_by = judge(trace, job, environment.recipe.build.release), None
     if case.pytest_at:
         attempt, cut_short_by = judge_suite(attempt, trace, chosen=bool(job.only or job.done))
@@ -74,43 +74,49 @@ def run_locally(
             raise NeedsWhole(f"it reached for {reached}")
         if any(map(_MISSES_GPU_CODE.search, said)):
             raise NeedsWhole("it reached for torch's CUDA library")
+    if files["interrupted"] and attempt.failed and not attempt.hit_a_limit:
+        raise Disturbed
 
-    def paths(*kinds: str) -> list[Path]:
-        return [Path(event["path"]) for event in events if event["event"] in kinds]
-
-    read = {*staging.named, *(scratch.outside(p) for p in paths("read", "listed") if p != script)}
-    if case.project:  # its fingerprint covers what is in its folders, and ignores what it should
-        folders = {case.project.folder / up for file in case.project.files for up in file.parents}
-        read -= {*folders, *case.project.folder.parents}
-    written = [path.resolve() for path in paths("wrote")]
-    shorten = _shortener(stage, script, scratch, in_project=bool(case.project))
+    shorten = _shortener(staging, in_project=bool(case.project))
+    mask = mask_for(job, shorten)
+    for transcript in transcripts or ():
+        mask.rewrite(transcript)
     attempt = replace(
-        _shortened(attempt, shorten),
+        rewritten(protection.excused(attempt, kind, files["refused"]), lambda t: mask(shorten(t))),
         setup=_setup(job, environment, trace.event("imported") or {}),
         date=now(),
-        wrote=tuple(shorten(str(p)) for p in written if not p.is_relative_to(work)),
+        wrote=tuple(map(shorten, files["changed"])),
     )
-    fingerprints = inputs.fingerprints(sorted(read), started_ns)
+    if files["seen"] is None or files["changed"]:
+        seen = inputs.NEVER_REPLAYED
+    else:
+        seen = inputs.fingerprints(_users_files(files["seen"], staging, case), started_ns)
     due = (trace.event("selected") or {}).get("count")
     failed_to_import = bool(trace.event("importing")) and not trace.event("imported")
-    return Run(attempt, fingerprints, trace.peak_bytes, cut_short_by, failed_to_import, due)
+    return Run(attempt, seen, trace.peak_bytes, cut_short_by, failed_to_import, due)
 
 
-def _shortened(attempt: Attempt, shorten: Callable[[str], str]) -> Attempt:
-    texts = ("detail", "message", "stack", "stdout", "stderr")
-    changed: dict[str, Any] = {n: shorten(text) for n in texts if (text := getattr(attempt, n))}
-    tests = {name: _shortened(test, shorten) for name, test in attempt.tests.items()}
-    return replace(attempt, **changed, tests=tests)
+def _users_files(seen: list[list[str]], staging: Staging, case: Case) -> Iterator[tuple[str, Path]]:
+    """Without what the attempt's key covers: the script, or a project's files and folders."""
+    covered = {staging.mirror.outside(staging.script)}
+    if project := case.project:
+        covered |= {project.folder / up for file in project.files for up in (file, *file.parents)}
+        covered |= set(project.folder.parents)
+    for aspect, text in seen:
+        path = staging.mirror.outside(Path(text))
+        is_mirrored = Path(text).is_relative_to(staging.mirror.root)
+        is_ours = path.is_relative_to(cache_root()) or (project and path.name in REPORT)
+        if path not in covered and not is_ours and (case.folder or not is_mirrored):
+            yield aspect, path
 
 
-def _shortener(
-    stage: Stage, script: Path, scratch: Scratch, *, in_project: bool
-) -> Callable[[str], str]:
+def _shortener(staging: Staging, *, in_project: bool) -> Callable[[str], str]:
     """Paths differ between runs and say who ran them; results get published."""
+    stage, script = staging.stage, staging.script
     prefix = stage.environment.recipe.interpreter.path.parent.parent
     short = {
         **({f"{stage.cwd}/": ""} if in_project else {str(script): script.name}),
-        str(scratch.root): "",
+        str(staging.mirror.root): "",
         **{str(folder): "<scratch>" for folder in (stage.work, stage.tmp)},
         **{f"{site}/": "" for site in stage.environment.sites},
         f"{prefix}/lib/": "",

@@ -16,12 +16,14 @@ from torchwhen.model.job import Job
 from torchwhen.model.release import Release
 from torchwhen.model.results import now
 from torchwhen.progress import Progress
-from torchwhen.running import host, judge
+from torchwhen.running import host
 from torchwhen.running.compiling import Compiling, NeedsHeaders
-from torchwhen.running.execution import NeedsWhole, Run, run_locally
+from torchwhen.running.execution import Disturbed, NeedsWhole, Run, run_locally
+from torchwhen.running.inputs import NEVER_REPLAYED
 from torchwhen.running.launch import Transcripts
+from torchwhen.running.protection import CannotConfine
 from torchwhen.running.pytest_runs import summed_up
-from torchwhen.running.supplies import NEVER_REPLAYED, Supplies
+from torchwhen.running.supplies import Supplies
 from torchwhen.running.turns import Turn
 
 
@@ -144,6 +146,11 @@ class Executor:
                 try:
                     with self._progress.running(f"Running {label}" + (f", {note}" if note else "")):
                         run = run_locally(job, environment, work, transcripts, turn)
+                except CannotConfine:
+                    continue
+                except Disturbed:
+                    job = replace(job, watched=False)
+                    continue
                 except NeedsHeaders:
                     self._compiling.note_a_lack(job, release)
                     continue
@@ -166,7 +173,7 @@ class Executor:
                 ):
                     continue
             # Damage that comes back on a new copy is the script's own doing, and part of its run.
-            if may_repeat and (damaged or judge.KILLED_FROM_OUTSIDE in run.attempt.detail):
+            if may_repeat and (damaged or run.attempt.excuse == "killed"):
                 may_repeat = False
                 continue
             self._progress.say(f"{label}: {run.attempt.brief}" + (f" ({note})" if note else ""))

@@ -20,7 +20,6 @@ from torchwhen.running.unnoticed import crashed_child, failed_aside, signal_in
 
 # Raise this when the same trace would be judged differently, so that stored attempts run again.
 REVISION = 3
-KILLED_FROM_OUTSIDE = "killed from outside"
 
 _ALLOCATOR = re.compile(
     r"out of memory|can't allocate memory|Cannot allocate memory|not enough memory|bad_alloc"
@@ -108,7 +107,7 @@ def _signalled(trace: Trace, job: Job) -> Attempt:
     number = -trace.status
     name = next((s.name for s in signal.Signals if s == number), f"signal {number}")
     if number in _NOT_A_FAULT and not _SENDS_SIGNALS.search(job.case.source):
-        return Attempt("unavailable", f"{KILLED_FROM_OUTSIDE} ({name})", excuse="killed")
+        return Attempt("unavailable", f"killed from outside ({name})", excuse="killed")
     if number == signal.SIGABRT and "std::bad_alloc" in trace.stderr[-500:]:
         return _stopped(Attempt("oom", "std::bad_alloc"), trace)
     return _stopped(Attempt("crash", name, name), trace)

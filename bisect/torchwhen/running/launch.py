@@ -14,13 +14,12 @@ from typing import IO, Any
 from torchwhen.common import interrupt
 from torchwhen.common.errors import Unavailable
 from torchwhen.model.job import Job
-from torchwhen.running import host
+from torchwhen.running import host, supervisor
 from torchwhen.running.stage import Stage, Start
 from torchwhen.running.turns import Turn
 
 Transcripts = tuple[Path, Path] | None  # files for the whole of standard output and error
 
-_SUPERVISOR = Path(__file__).with_name("supervisor.py")
 # The user's folder joins sys.path only after the worker has imported what it needs.
 _START_WORKER = "import sys; del sys.path[0]; import torchwhen_inside.worker as w; w.main()"
 # Symbols are read only once the crash has happened, and only for the libraries that matter.
@@ -44,7 +43,7 @@ def runner_identity(job: Job) -> str:
 
 
 def launch(job: Job, stage: Stage, transcripts: Transcripts, turn: Turn | None) -> dict[str, Any]:
-    """The fields of a Trace that say how the run ended."""
+    """The supervisor's answer: how the run ended, and which files it asked for."""
     own, kills = stage.own, host.out_of_memory_kills()
     command = [str(stage.venv.python), "-c", _START_WORKER]
     if job.debugged:
@@ -58,22 +57,23 @@ def launch(job: Job, stage: Stage, transcripts: Transcripts, turn: Turn | None) 
         "cores": sorted(os.sched_getaffinity(0)) if job.runner == "docker" else None,
         "kept_bytes": job.kept_output_bytes,
         "transcripts": [str(path) for path in transcripts] if transcripts else [None, None],
+        **stage.confinement,
     }
-    (own / "order.json").write_text(json.dumps(order))
+    (own / "order.json").write_text(json.dumps(order, default=str))
     with (
         _start(job, stage, own / "order.json", transcripts) as start,
         tempfile.TemporaryFile("w+", dir=own) as answer,  # nameless: `own` is the script's too
         turn.offered(own) if turn else nullcontext() as asking,
     ):
-        with _supervisor(start.command, answer) as supervisor:
-            assert supervisor.stdin and supervisor.stderr
-            supervisor.stdin.writelines(json.dumps(line).encode() + b"\n" for line in start.lines)
-            supervisor.stdin.flush()
-            while _readable(supervisor.stderr.fileno(), asking) == [asking] and turn:
+        with _supervisor(start.command, answer) as process:
+            assert process.stdin and process.stderr
+            process.stdin.writelines(json.dumps(line).encode() + b"\n" for line in start.lines)
+            process.stdin.flush()
+            while _readable(process.stderr.fileno(), asking) == [asking] and turn:
                 turn.answer()
-            complaint = supervisor.stderr.read().decode(errors="replace").strip().split("\n")[-1]
-        if supervisor.returncode:
-            raise Unavailable(f"its supervisor ended early: {complaint or supervisor.returncode}")
+            complaint = process.stderr.read().decode(errors="replace").strip().split("\n")[-1]
+        if process.returncode:
+            raise Unavailable(f"its supervisor ended early: {complaint or process.returncode}")
         answer.seek(0)
         return dict(json.load(answer), killed_for_memory=host.out_of_memory_kills() > kills)
 
@@ -82,7 +82,7 @@ def _start(
     job: Job, stage: Stage, order: Path, transcripts: Transcripts
 ) -> AbstractContextManager[Start]:
     if job.runner == "local":
-        command = [sys.executable, "-P", str(_SUPERVISOR), str(order)]
+        command = [sys.executable, "-P", "-c", supervisor.START, *supervisor.__path__, str(order)]
         return nullcontext(Start(command, [stage.variables]))
     from torchwhen.running.docker import container
 
@@ -93,13 +93,13 @@ def _start(
 def _supervisor(command: list[str], answer: IO[str]) -> Iterator["subprocess.Popen[bytes]"]:
     """Leaving the block closes its input, which tells it to kill everything, and waits."""
     pipe = subprocess.PIPE
-    supervisor = subprocess.Popen(
+    process = subprocess.Popen(
         command, stdin=pipe, stdout=answer, stderr=pipe, start_new_session=True
     )
     try:
-        yield supervisor
+        yield process
     finally:
-        supervisor.communicate()  # after Ctrl-C, Popen's own block waits only a quarter second
+        process.communicate()  # after Ctrl-C, Popen's own block waits only a quarter second
 
 
 def _readable(*pipes: int | None) -> list[int]:

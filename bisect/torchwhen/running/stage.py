@@ -1,6 +1,6 @@
 """What a runner is given, and what it gives back to start the supervisor."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from torchwhen.envs.environment import Environment
@@ -13,12 +13,13 @@ class Stage:
 
     environment: Environment
     venv: Venv
-    work: Path  # holds the virtual environment, the scratch folder and `own`
+    work: Path  # holds the virtual environment, the mirror and `own`
     own: Path  # for the worker's and the supervisor's files
     tmp: Path
     cwd: Path
-    shown: tuple[Path, ...]  # the user's folders, into which the scratch folder links
+    shown: tuple[Path, ...]  # the user's folders that it works in
     variables: dict[str, str]
+    confinement: dict[str, object] = field(default_factory=dict)  # part of the supervisor's order
 
 
 @dataclass(frozen=True)

@@ -19,13 +19,12 @@ from torchwhen.model.release import Release
 from torchwhen.progress import Progress
 from torchwhen.running.execution import Run
 from torchwhen.running.imported import certain_imports, is_the_users
+from torchwhen.running.inputs import NEVER_REPLAYED
 from torchwhen.running.pytest_runs import summed_up
 from torchwhen.running.refusals import Blame, Missing, wants_another_torch
 
 RunOn = Callable[[Recipe], tuple[Run, Environment]]
 
-# In place of a run's inputs: no file has this fingerprint, so the stored run is never replayed.
-NEVER_REPLAYED: dict[str, str | None] = {"/": "only this once"}
 _WHY_NOT = {
     "nothing": "the package index has no {}",
     "source": "{0} has no wheels, and is built from source only after --with {0}",

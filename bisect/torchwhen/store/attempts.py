@@ -10,8 +10,7 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from torchwhen.common.errors import TorchwhenError
-from torchwhen.model.attempt import Attempt
-from torchwhen.running.inputs import Inputs
+from torchwhen.model.attempt import Attempt, Inputs
 
 FORMAT_VERSION = 1
 FILE_NAME = "results.sqlite"

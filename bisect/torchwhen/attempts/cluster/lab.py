@@ -100,7 +100,7 @@ class _RemoteRecipes(Executor):
     def __init__(self, lab: ClusterLab) -> None:
         self._lab = lab
 
-    def recipe(self, job: Job, release: Release) -> Recipe:
+    def recipe(self, job: Job, release: Release, *, first: bool = False) -> Recipe:
         work = partial(remote.recipe, portable.without_folder(job), release)
         found = self._lab.call(job, release, work)
         if isinstance(found, Unavailable):

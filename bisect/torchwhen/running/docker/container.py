@@ -24,7 +24,7 @@ from torchwhen.running.stage import Stage, Start
 _RELAY = [sys.executable, "-P", str(Path(__file__).with_name("relay.py"))]
 LABEL = "torchwhen"
 
-_SUPERVISOR = "/torchwhen-supervisor.py"
+_SUPERVISOR = "/torchwhen-supervisor"
 # The supervisor should reach the limit first, since it can tell where the script was.
 _HEADROOM_BYTES = 1 << 30
 _MOST_THREADS = 16384
@@ -44,26 +44,28 @@ def identity(job: Job) -> str:
 @contextmanager
 def supervised(job: Job, stage: Stage, order: Path, transcripts: Sequence[Path]) -> Iterator[Start]:
     """How to start the supervisor in a container."""
-    view.trim_scratch(stage)
     for path in transcripts:
         path.touch()  # only what exists can be mounted
-    wanted = settings(job, stage, image_for(job.device), order, transcripts)
+    probes = [job.probe.folder] if job.probe else []
+    wanted = settings(
+        job, stage, image_for(job.device), order, [*transcripts, *job.writable, *probes]
+    )
     yield Start(_RELAY, [wanted, variables(job, stage)])
     view.require_plain_files(stage)
 
 
 def settings(
-    job: Job, stage: Stage, image: Image, order: Path, transcripts: Sequence[Path]
+    job: Job, stage: Stage, image: Image, order: Path, writable: Sequence[Path]
 ) -> dict[str, Any]:
     """For the SDK's `containers.create`. The script's variables are not among them."""
-    program = Mount(_SUPERVISOR, supervisor.__file__, "bind", read_only=True)
+    program = Mount(_SUPERVISOR, supervisor.__path__[0], "bind", read_only=True)
     gpus = _gpu_choice(stage.variables) if job.device == "cuda" else []
     return _isolated(image, gpus) | {
         # As the first process it cannot be killed from inside. The worker is its child, so the
         # worker's signals keep their usual meaning and no init is needed.
-        "entrypoint": ["/usr/bin/python3", "-I", _SUPERVISOR],
+        "entrypoint": ["/usr/bin/python3", "-I", "-c", supervisor.START, _SUPERVISOR],
         "command": [str(order)],
-        "mounts": [program, *view.mounts(stage, transcripts)],
+        "mounts": [program, *view.mounts(stage, writable)],
         "tmpfs": dict.fromkeys(("/tmp", "/var/tmp"), "exec,mode=1777"),
         "mem_limit": job.memory + _HEADROOM_BYTES,
         "memswap_limit": job.memory + _HEADROOM_BYTES,

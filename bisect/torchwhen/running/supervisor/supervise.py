@@ -1,13 +1,11 @@
-"""Run one command under limits, and leave nothing of it alive. A program of its own.
+"""Run one command under limits, and leave nothing of it alive.
 
 As a separate process it can adopt the command's orphans, and it still cleans up when the host
 is killed: its standard input then closes. It reads an order from the file that it is given, and
-prints how the run ended. The docker runner runs this same file on the image's Python, so it needs
-only psutil and Python 3.10.
+prints how the run ended.
 """
 
 import contextlib
-import ctypes
 import json
 import math
 import os
@@ -22,6 +20,10 @@ from pathlib import Path
 from typing import IO, Any
 
 import psutil
+
+from . import landlock, linux, overlay
+from .accesses import Accesses
+from .guard import Guard
 
 STACK_BYTES = 8 << 20
 _IMPORT_SECONDS = 300  # allowed for `import torch`, on top of the script's own time
@@ -78,8 +80,21 @@ class Clock:
         return self._account if self._spent[self._account] > self._limits[self._account] else None
 
 
-def supervise(order: dict[str, Any]) -> dict[str, Any]:
-    _prctl(_SET_CHILD_SUBREAPER, 1)
+def main(order_file: str) -> None:
+    order = json.loads(Path(order_file).read_bytes())
+    guard = Guard(order["protection"])
+    accesses = Accesses(order, guard)
+    try:
+        ended = _supervise(order, accesses)
+    finally:
+        guard.clean_up()
+        overlay.make_removable(Path(order["protection"]["layer"]))
+    writes = {"refused": list(guard.refused), "changed": list(guard.changed)}
+    print(json.dumps(ended | {"files": accesses.result() | writes}))
+
+
+def _supervise(order: dict[str, Any], accesses: Accesses) -> dict[str, Any]:
+    linux.prctl(_SET_CHILD_SUBREAPER, 1)
     if order["cores"]:  # a container does not inherit torchwhen's
         with contextlib.suppress(OSError):
             os.sched_setaffinity(0, order["cores"])
@@ -88,16 +103,32 @@ def supervise(order: dict[str, Any]) -> dict[str, Any]:
     signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
     signal.signal(signal.SIGCHLD, lambda *_: None)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
+    complaints, complain = os.pipe()
+
+    def prepare() -> None:
+        try:
+            _confine(order["protection"])
+        except OSError as error:
+            os.write(complain, str(error.strerror).encode(errors="replace"))
+            os._exit(1)
+        os.chdir(order["folder"])
+        _set_limits()
+        if order["watched"]:
+            accesses.watch_this_process()
+
     child = subprocess.Popen(
         order["command"],
-        cwd=order["folder"],
         env=json.loads(sys.stdin.readline()),  # passed variables may be secrets: not on disk
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         start_new_session=True,
-        preexec_fn=_set_limits,
+        preexec_fn=prepare,
     )
+    os.close(complain)
+    if complaint := os.read(complaints, 1000):
+        child.wait()
+        return {"cannot_confine": complaint.decode(errors="replace")}
     outputs = {
         _descriptor(pipe): Output(order["kept_bytes"], transcript)
         for pipe, transcript in zip((child.stdout, child.stderr), order["transcripts"], strict=True)
@@ -116,8 +147,7 @@ def supervise(order: dict[str, Any]) -> dict[str, Any]:
             while data := os.read(pipe, 1 << 20):
                 output.add(data)
     # A spike between two looks still shows in the kernel's own record.
-    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-    peak *= 1 if sys.platform == "darwin" else 1024
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
     if not stopped and peak > order["memory"]:
         stopped = "memory"
     (stdout, whole), (stderr, _) = (output.result() for output in outputs.values())
@@ -156,7 +186,7 @@ def _uses_over(limit_bytes: int) -> bool:
     for process in tree:
         with contextlib.suppress(psutil.Error):
             resident += process.memory_info().rss
-    if resident <= limit_bytes or len(tree) == 1 or sys.platform != "linux":
+    if resident <= limit_bytes or len(tree) == 1:
         return resident > limit_bytes
     # Forked workers share most of their pages. This measure counts those once, but is slow.
     for process in tree:
@@ -178,6 +208,14 @@ def _kill_descendants() -> None:
         time.sleep(0.002)
 
 
+def _confine(protection: dict[str, Any]) -> None:
+    if protection["kind"] == "overlay":
+        overlay.enter(protection)
+    elif protection["kind"] == "landlock":
+        paths = ["/proc", *landlock.devices(), *protection["own"], *protection["writable"]]
+        landlock.allow_writes_only_in(paths)
+
+
 def _set_limits() -> None:
     _, most = resource.getrlimit(resource.RLIMIT_STACK)
     stack = STACK_BYTES if most == resource.RLIM_INFINITY else min(most, STACK_BYTES)
@@ -185,21 +223,12 @@ def _set_limits() -> None:
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     for inherited in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):  # `&` and nohup ignore these
         signal.signal(inherited, signal.SIG_DFL)
-    _prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
+    linux.prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
     with contextlib.suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")  # the kernel's first choice
-
-
-def _prctl(option: int, value: int) -> None:
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(option, value, 0, 0, 0)
 
 
 def _descriptor(pipe: IO[bytes] | None) -> int:
     assert pipe
     os.set_blocking(pipe.fileno(), False)
     return pipe.fileno()
-
-
-if __name__ == "__main__":
-    print(json.dumps(supervise(json.loads(Path(sys.argv[1]).read_bytes()))))
