@@ -30,7 +30,7 @@ class _Anything:
         return self
 
 
-nn = autograd = ones = manual_seed = _Anything()
+nn = autograd = ones = manual_seed = get_rng_state = initial_seed = _Anything()
 
 
 def segfault():

@@ -1,7 +1,6 @@
 """What a script imports gets installed, in a version that works with each release."""
 
 import io
-import json
 import tarfile
 import textwrap
 from contextlib import closing
@@ -232,7 +231,8 @@ def test_a_boundary_where_the_package_changes_too_is_run_with_one_version(projec
 
 def test_a_change_that_is_the_packages_is_not_blamed_on_torch(project):
     verdict = project.bisect("import atimport\nassert atimport.V < 2", good="1.4", bad="1.5")
-    assert "atimport 1 to 2" in json.dumps(verdict.model_dump(mode="json"))
+    assert (verdict.status, verdict.changes) == ("inconclusive", ()), str(verdict)
+    assert "atimport 1" in verdict.summary
 
 
 def test_a_test_suite_falls_back_too_but_gets_nothing_that_it_did_not_declare(project):

@@ -41,7 +41,10 @@ def awkward_matrix():
 
     pair = {AWKWARD: AWKWARD}
     setup = Setup(
-        build="whole", dependencies=pair, **fill("whole_because wheel source python host commit")
+        build="whole",
+        source="pypi",
+        dependencies=pair,
+        **fill("whole_because wheel python host commit"),
     )
     change = Change(
         kind="faster",

@@ -1,4 +1,6 @@
+import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -96,5 +98,11 @@ GETATTR = ("/x/site-packages/torch/__init__.py", 9, "__getattr__")
     ],
 )
 def test_what_is_missing_is_told_from_a_bug(kind, message, frames, lack):
-    code = Code(make_case("print(bias=False)", "bug", "bug.py", None), Path("bug.py"), [])
-    assert what_is_lacking(kind, message, [SCRIPT, *frames], code) == lack
+    case = make_case("print(bias=False)", "bug", "bug.py", None)
+    code = Code(case, Path("bug.py"), [Path()], "/x/site-packages/torch")
+    raised = {"type": kind, "message": message, "frames": [SCRIPT, *frames], "variables": []}
+    if owner := re.match(r"'(\w+)' object has no attribute '(\w+)'", message):
+        facts = {"lost": False, "modules": ["torch"], "tensor": False}
+        raised["attribute"] = {"owner": owner[1], "name": owner[2], **facts}
+    trace = SimpleNamespace(code=code, event=lambda _: None)
+    assert what_is_lacking(raised, trace)[0] == lack

@@ -38,7 +38,7 @@ def test_two_errors_of_one_statement_are_two_failures(project):
     """
     assert edges(project.bisect(body, good="1.0", bad="2.0")) == [("introduced", "1.4.0", "1.5.0")]
     assert edges(project.bisect(body, bad="1.2.1")) == [
-        ("introduced", "1.0.0", "1.2.0"),
+        ("introduced", "1.1.0", "1.2.0"),
         ("fixed", "1.2.1", "1.3.0"),
     ]
 
@@ -51,7 +51,7 @@ def test_a_reworded_error_is_shown_as_a_change(project):
 
 
 def test_a_flaky_failure_is_placed_and_shown_as_k_of_n(project):
-    # A counter outside the scratch folder makes it fail on every third run.
+    # A counter that it may really change makes it fail on every third run.
     body = f"""
         import os
         if torch.V >= (1, 5, 1):
@@ -59,10 +59,10 @@ def test_a_flaky_failure_is_placed_and_shown_as_k_of_n(project):
                 count.write("x")
                 assert count.tell() % 3
     """
-    verdict = project.bisect(body, good="1.4", bad="2.0")
+    verdict = project.bisect(body, good="1.4", bad="2.0", writable=".")
     assert edges(verdict) == [("introduced", "1.5.0", "1.5.1")]
     assert "wrong 5 of 15" in str(verdict)
-    assert "outside its scratch folder" in str(verdict)
+    assert "as --writable allows" in str(verdict)
 
 
 def test_a_change_that_follows_a_package_is_not_blamed_on_torch(project):

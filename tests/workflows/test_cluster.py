@@ -110,6 +110,7 @@ def with_a_worker_killed(cluster, release, run):
 def test_two_workers_give_the_local_table_even_if_one_is_killed(project, cluster):
     project.configure("requirements: [{require: helper==1.0, releases: <1.5}]")
     script, options = project.script(BUG), {"releases": "1.2.1,1.3,1.4,1.5.1", "env": "SIGNALS"}
+    options["writable"] = cluster.folder / "signals"
     local = torchwhen.matrix(script, **options)
     assert [(c.after, c.shared) for c in local.findings[0].changes] == [("1.5.0", "helper 1.0")]
     cluster.start("a", "b")
@@ -128,6 +129,7 @@ def test_two_workers_give_the_local_table_even_if_one_is_killed(project, cluster
 def test_a_kernel_that_loses_its_worker_is_measured_anew_on_one_other(project, cluster):
     cluster.start("a", "b")
     options = {"releases": "1.4,1.5.1", "threshold": 100, "env": "SIGNALS"}
+    options["writable"] = cluster.folder / "signals"
     matrix = with_a_worker_killed(
         cluster,
         "1.5.0",

@@ -17,7 +17,7 @@ from torchwhen.model.release import Release
 from torchwhen.model.results import Cell, Change, Finding, Matrix, Support, latest_date
 from torchwhen.search.history import Answer, Boundary
 from torchwhen.search.outputs import DEFAULT_TOLERANCE, output_diff, same_output
-from torchwhen.search.signatures import alike
+from torchwhen.search.signatures import alike, is_reworded
 
 NOT_BLAMED = "torch is not blamed"
 
@@ -124,7 +124,10 @@ def _holds(
         attempt = row.attempt_as(shared, side, number, "on the other side's Python and packages")
         if attempt.outcome != "pass":
             break
-    return True if same(attempt, own) else False if same(attempt, others) else None
+    if same(attempt, others):
+        return False
+    # Python words some of its own errors differently from one version to the next.
+    return True if same(attempt, own) or is_reworded(attempt, own) else None
 
 
 def _sameness(row: Row) -> Callable[[Attempt, Attempt], bool]:

@@ -70,7 +70,8 @@ def stoppable(items: Generator[_T]) -> Generator[_T]:
     def hand_over(parcel: list[_T] | BaseException) -> None:
         while not abandoned.is_set():
             with suppress(queue.Full):
-                return made.put(parcel, timeout=_LOOK_SECONDS)
+                made.put(parcel, timeout=_LOOK_SECONDS)
+                return
 
     def make() -> None:
         cancel_by(abandoned)

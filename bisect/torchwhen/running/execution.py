@@ -87,7 +87,7 @@ def run_locally(
         date=now(),
         wrote=tuple(map(shorten, files["changed"])),
     )
-    if files["seen"] is None or files["changed"]:
+    if files["seen"] is None:
         seen = inputs.NEVER_REPLAYED
     else:
         seen = inputs.fingerprints(_users_files(files["seen"], staging, case), started_ns)

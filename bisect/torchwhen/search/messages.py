@@ -26,7 +26,7 @@ _VALUE = re.compile(
 _ASSERTED_VALUE = re.compile(
     r"""\[.*\] | \{.*\} | <\w.*> | (?<!\w)'[^']*' | "[^"]*" | \b(?:True|False|None)\b""", re.VERBOSE
 )
-_WORD = re.compile(r"[^\W\d_]+|(?<= )[<>=!]=?(?= )")
+_WORD = re.compile(r"(?i)(?:float|int|complex)\d+|[^\W\d_]+|(?<= )[<>=!]=?(?= )")
 
 
 @functools.lru_cache(maxsize=1 << 16)

@@ -47,9 +47,11 @@ def fingerprints(lab: Lab, rows: Sequence[Row]) -> dict[str, str]:
     config, jobs = lab.config, [row.job for row in rows]
     projects = [job.case.project for job in jobs if job.case.project]
     projects += [package.source for job in jobs for package in job.needs.projects]
+    names = tuple(text.partition("=")[0] for text in lab.options.env)
+    unpassed = lab.options.model_copy(update={"env": names})
     return {
         "cases": digest([(job.case.name, job.case.source, job.case.command) for job in jobs]),
-        "options": digest(lab.options.variant, [command_for(lab.options, job) for job in jobs]),
+        "options": digest(lab.options.variant, [command_for(unpassed, job) for job in jobs]),
         "settings": digest(config.pythons, config.requirements, config.timeout, config.memory),
         "project's files that are not ignored": digest([each.fingerprint for each in projects]),
     }
