@@ -30,8 +30,8 @@ inputs:
     description: Names the artifact and the baseline. Each matrix in a workflow needs its own.
     default: torchwhen
   python:
-    description: The Python that runs torchwhen itself, 3.11 or newer.
-    default: python3
+    description: The Python that runs torchwhen itself, 3.15 or newer. By default, one is fetched.
+    default: ""
 
 outputs:
   report:
@@ -42,10 +42,18 @@ outputs:
 runs:
   using: composite
   steps:
+    - name: Fetch a Python for torchwhen
+      id: python
+      if: inputs.python == ''
+      uses: actions/setup-python@v6
+      with:
+        python-version: "3.15"
+        update-environment: false
+
     - name: Install torchwhen
       shell: bash
       env:
-        PYTHON: ${{ inputs.python }}
+        PYTHON: ${{ inputs.python || steps.python.outputs.python-path }}
       run: |
         "$PYTHON" -m venv "$RUNNER_TEMP/torchwhen-venv"
         "$RUNNER_TEMP/torchwhen-venv/bin/pip" install --quiet --no-compile "$GITHUB_ACTION_PATH"

@@ -48,9 +48,6 @@ jobs:
       - uses: actions/checkout@v6
         with:
           persist-credentials: false
-      - uses: actions/setup-python@v6
-        with:
-          python-version: "3.12"
       - name: Check that there is a GPU
         run: nvidia-smi
       - uses: ./

@@ -154,6 +154,8 @@ class Run:
         match action.removeprefix("actions/"):
             case "checkout":
                 subprocess.run(["git", "clone", "-q", self.checkout, self.workspace], check=True)
+            case "setup-python":
+                return True, {"python-path": sys.executable}
             case "cache/restore":
                 for entry in sorted(self.folder.glob(f"caches/{given['restore-keys']}*"))[-1:]:
                     shutil.copytree(entry, self.temp, dirs_exist_ok=True)

@@ -91,7 +91,7 @@ class Suite:
             cells, whole.job.device, whole.history.names, set(asked), str(whole.newest)
         )
 
-    def _finding(self, row: "_TestRow", answer: Answer) -> Finding:
+    def _finding(self, row: _TestRow, answer: Answer) -> Finding:
         finding = make_finding(row, answer, "outcome", self._command)
         ran = {self.whole.history.names[position] for position in self.runs}
         not_run = tuple(name for name in finding.not_run if name not in ran)
@@ -124,7 +124,7 @@ def together(findings: Iterable[Finding]) -> list[Finding]:
     ]
 
 
-def _edges(row: "_TestRow", bad: int, span: tuple[int, int]) -> Answer:
+def _edges(row: _TestRow, bad: int, span: tuple[int, int]) -> Answer:
     history = row.history
     followed = Followed(bad, history.first(bad))
     if boundaries := both_edges(history, followed, *span):
@@ -155,7 +155,7 @@ class _TestRow(Row):
             self.history.attempts[position].append(attempt_of(self.test, run))
         self._started = set(runs)
 
-    def add(self, other: "_TestRow") -> None:
+    def add(self, other: _TestRow) -> None:
         for position, seen in enumerate(other.history.attempts):
             self.history.attempts[position] += seen[position in other._started :]
 

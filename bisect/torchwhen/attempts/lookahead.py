@@ -14,7 +14,7 @@ Work = Callable[[], Undo]
 @dataclass(frozen=True)
 class _Task:
     cancelled: threading.Event
-    future: "Future[Undo]"
+    future: Future[Undo]
 
 
 class Lookahead:
@@ -64,6 +64,6 @@ def _until(cancelled: threading.Event, work: Work) -> Undo:
     return work()
 
 
-def _undo(future: "Future[Undo]") -> None:
+def _undo(future: Future[Undo]) -> None:
     if not future.cancelled() and not future.exception() and (undo := future.result()):
         undo()

@@ -62,7 +62,9 @@ class Ledger:
     def of(self, job: Job, release: Release, tag: object = None) -> Series:
         runner = runner_identity(job)  # with no engine, this stops before anything is installed
         recipe = self._executor.recipe(job, release, first=True)
-        key = digest(job.identity, recipe.identity, self._options.build, runner, _ours(), tag)
+        # A trade keeps the packages that it starts with, where another job may fall back on older.
+        how = self._options.build, runner, bool(job.needs.preferred)
+        key = digest(job.identity, recipe.identity, how, _ours(), tag)
         with self._lock:
             if key not in self._series:
                 number, stored = self._store.latest(key)

@@ -71,7 +71,7 @@ def requires_python(folder: Path) -> str:
         return str(
             SpecifierSet(read_pyproject(folder).get("project", {}).get("requires-python", ""))
         )
-    except (InvalidSpecifier, TypeError, AttributeError):
+    except InvalidSpecifier, TypeError, AttributeError:
         path = os.path.relpath(folder / "pyproject.toml")
         raise BadInput(f'{path}: requires-python should be a range, such as ">=3.9".') from None
 
@@ -129,7 +129,7 @@ def _behind(link: Path, project: Path) -> list[Path]:
     return files
 
 
-def _git(folder: Path, *arguments: str) -> "subprocess.CompletedProcess[bytes]":
+def _git(folder: Path, *arguments: str) -> subprocess.CompletedProcess[bytes]:
     variables = {k: v for k, v in os.environ.items() if k not in ("GIT_DIR", "GIT_WORK_TREE")}
     command = ["git", "-c", "core.fsmonitor=false", *arguments]
     try:

@@ -125,7 +125,7 @@ def _check(fail_on: str | None, readme: Path | None, *, has_baseline: bool) -> N
 
 
 def _finish(
-    result: "Matrix",
+    result: Matrix,
     fail_on: str | None,
     readme: Path | None,
     progress: Progress,

@@ -18,13 +18,13 @@ def progress() -> Progress:
     return TerminalProgress() if sys.stderr.isatty() else LogProgress()
 
 
-def answerer(as_json: bool, as_markdown: bool) -> Callable[["Result"], None]:
+def answerer(as_json: bool, as_markdown: bool) -> Callable[[Result], None]:
     """Made before the work, so that a clash of formats is not found after it."""
     if as_json and as_markdown:
         raise BadInput("Give --json or --markdown, not both.")
     render = _json if as_json else _markdown if as_markdown else _text
 
-    def answer(result: "Result") -> None:
+    def answer(result: Result) -> None:
         from torchwhen.report.privacy import redacted
 
         print(render(redacted(result)), flush=True)
@@ -32,12 +32,12 @@ def answerer(as_json: bool, as_markdown: bool) -> Callable[["Result"], None]:
     return answer
 
 
-def _json(result: "Result") -> str:
+def _json(result: Result) -> str:
     # The same data, spelt so that a CI log finds no command in it. No line begins with a colon.
     return result.to_json().replace("##[", r"##\u005b")
 
 
-def _text(result: "Result") -> str:
+def _text(result: Result) -> str:
     from torchwhen.model.results import Matrix, Verdict
     from torchwhen.report import terminal
 
@@ -48,7 +48,7 @@ def _text(result: "Result") -> str:
     )
 
 
-def _markdown(result: "Result") -> str:
+def _markdown(result: Result) -> str:
     from torchwhen.model.results import Cell, Verdict
     from torchwhen.report import comment
 

@@ -30,7 +30,7 @@ def read_json(path: Path) -> Any:
     """None if the file is absent or damaged: whatever is kept this way can be worked out again."""
     try:
         return json.loads(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError):
+    except FileNotFoundError, NotADirectoryError, IsADirectoryError, ValueError:
         return None
 
 
@@ -83,7 +83,7 @@ def fingerprint(path: Path, started_ns: int | None = None) -> str | None:
             return digest(info.st_size, info.st_mtime_ns, info.st_ctime_ns, info.st_ino)
         with path.open("rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
 
 

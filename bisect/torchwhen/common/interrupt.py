@@ -6,9 +6,7 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
-from typing import TypeVar
 
-_T = TypeVar("_T")
 _LOOK_SECONDS = 0.1
 _TIDYING_SECONDS = 0.3
 _ITEMS_AHEAD = 16
@@ -59,15 +57,15 @@ def pool(threads: int) -> Iterator[ThreadPoolExecutor]:
             raise
 
 
-def stoppable(items: Generator[_T]) -> Generator[_T]:
+def stoppable[T](items: Generator[T]) -> Generator[T]:
     """The same items, but a stop does not wait for one that is stuck, as on a silent server.
 
     They are made in a thread that is left to end by itself, so making them must change no file.
     """
-    made: queue.Queue[list[_T] | BaseException] = queue.Queue(_ITEMS_AHEAD)
+    made: queue.Queue[list[T] | BaseException] = queue.Queue(_ITEMS_AHEAD)
     abandoned = threading.Event()
 
-    def hand_over(parcel: list[_T] | BaseException) -> None:
+    def hand_over(parcel: list[T] | BaseException) -> None:
         while not abandoned.is_set():
             with suppress(queue.Full):
                 made.put(parcel, timeout=_LOOK_SECONDS)
@@ -107,7 +105,7 @@ def tidying(tidy: Callable[[], object]) -> Iterator[None]:
     stopped = False
     try:
         yield
-    except (KeyboardInterrupt, Cancelled):
+    except KeyboardInterrupt, Cancelled:
         stopped = True
         raise
     finally:

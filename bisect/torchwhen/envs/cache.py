@@ -136,7 +136,7 @@ class LayerCache:
                     with _flocked(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX | fcntl.LOCK_NB):
                         _remove_short_folder(folder)
                         shutil.rmtree(folder, ignore_errors=True)
-                except (BlockingIOError, FileNotFoundError):
+                except BlockingIOError, FileNotFoundError:
                     continue
 
     def _build(self, name: str, build: Builder, room_bytes: int) -> Layer:
@@ -164,7 +164,7 @@ class LayerCache:
         folder = self._root / "layers" / name
         try:
             return Layer(folder, **read_json(folder / _MANIFEST))
-        except (TypeError, PermissionError):  # absent, damaged, or not a layer at all
+        except TypeError, PermissionError:  # absent, damaged, or not a layer at all
             return None
 
     def _remove(self, folder: Path) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
 from urllib.request import url2pathname
 
 from torchwhen.common.errors import Unavailable
@@ -13,8 +12,6 @@ from torchwhen.envs.download import LocalFile, NoRanges, RemoteFile, download
 from torchwhen.envs.wheel import DamagedWheel, Wheel
 from torchwhen.model.release import Build
 from torchwhen.progress import Progress
-
-_T = TypeVar("_T")
 
 
 def read_metadata(build: Build, cache: LayerCache, progress: Progress) -> str:
@@ -52,12 +49,12 @@ def _unpack(
     return _reading(build, cache, progress, unpack)
 
 
-def _reading(
+def _reading[T](
     build: Build,
     cache: LayerCache,
     progress: Progress,
-    read: Callable[[RemoteFile | LocalFile], _T],
-) -> _T:
+    read: Callable[[RemoteFile | LocalFile], T],
+) -> T:
     def fetch(files: Path) -> Facts:
         with progress.doing(f"Downloading torch {build.release} in full") as advance:
             download(build.url, build.sha256, files / build.filename, advance)
@@ -70,7 +67,7 @@ def _reading(
         if not cache.has(name):
             try:
                 return read(RemoteFile(build.url))
-            except (NoRanges, DamagedWheel):
+            except NoRanges, DamagedWheel:
                 pass
         with cache.use(name, fetch) as layer:
             try:

@@ -165,7 +165,7 @@ def declared_by(recipe: Recipe, project: Snapshot | None) -> str | None:
     try:
         listed = read_pyproject(project.folder)["project"]["dependencies"]
         return _declared(list(map(Requirement, listed)))
-    except (KeyError, TypeError, InvalidRequirement):
+    except KeyError, TypeError, InvalidRequirement:
         return None
 
 

@@ -117,6 +117,6 @@ def _probed(path: Path) -> Interpreter | None:
         done = subprocess.run(
             [path, "-I", "-c", _PROBE], capture_output=True, text=True, check=True
         )
-    except (OSError, subprocess.CalledProcessError):
+    except OSError, subprocess.CalledProcessError:
         return None
     return Interpreter(path, done.stdout.strip())

@@ -20,7 +20,7 @@ class Project:
     requires_python: str
     declared_torch: str | None
     pure: bool
-    builder: "Recipe | None"
+    builder: Recipe | None
     built_with: Interpreter | None = None  # a release's Python, if the host's could not build it
 
     @property

@@ -24,7 +24,7 @@ def run_tool(
     variables: Mapping[str, str] | None = None,
     stdin: str = "",
     patience_seconds: float = float("inf"),
-) -> "subprocess.CompletedProcess[str]":
+) -> subprocess.CompletedProcess[str]:
     """Raises Unavailable for an end that says nothing about what was being built."""
     name, deadline = Path(command[0]).name, time.monotonic() + patience_seconds
     with ExitStack() as held:

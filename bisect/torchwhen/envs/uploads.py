@@ -54,7 +54,7 @@ class Uploads:
             yield day.date()
             day += _STEP
 
-    def _files(self, name: str) -> "list[DistributionPackage]":
+    def _files(self, name: str) -> list[DistributionPackage]:
         if name not in self._pages:
             self._uv.require_network()
             page = read_page(f"{self._uv.index.rstrip('/')}/{name}/", name)

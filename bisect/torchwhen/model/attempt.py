@@ -50,7 +50,7 @@ class Attempt:
     wrote: tuple[str, ...] = ()  # what it really changed, of the paths given with --writable
     # With pytest: each test's own attempt, that of a file that could not be collected, and
     # under SESSION whatever belongs to no test. The rest of this attempt is its first failure.
-    tests: "dict[str, Attempt]" = field(default_factory=dict, hash=False)
+    tests: dict[str, Attempt] = field(default_factory=dict, hash=False)
 
     @property
     def ran(self) -> bool:

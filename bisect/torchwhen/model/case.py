@@ -87,7 +87,7 @@ class Case:
             variants={name: variant.about for name, variant in self.settings.variants.items()},
         )
 
-    def with_variant(self, name: str | None) -> "Case":
+    def with_variant(self, name: str | None) -> Case:
         if name is not None and name not in (known := self.settings.variants):
             has = f"It has {', '.join(known)}." if known else "It has none."
             raise BadInput(f"{self.name} has no variant {name}.{suggestion(name, known)} {has}")

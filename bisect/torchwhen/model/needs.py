@@ -58,7 +58,7 @@ class Needs:
     dated: tuple[str, ...] = ()  # packages to take as they were in the release's own time
     remarks: tuple[str, ...] = field(default=(), compare=False)  # on what was left out, and why
 
-    def within(self, requires_python: str) -> "Needs":
+    def within(self, requires_python: str) -> Needs:
         pythons = allowed_pythons(requires_python, self.oldest_python, self.newest_python)
         if not pythons:
             raise Unavailable(f"no Python that could run it fits requires-python {requires_python}")

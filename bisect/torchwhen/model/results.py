@@ -88,7 +88,7 @@ class Change(Record):
     shared: str = ""  # the shared Python and packages on which both sides ran again
     rivals: tuple[str, ...] = ()  # what else differs between the sides, and could be the cause
     compare: str = ""  # the upstream commits between the two
-    nightlies: "Change | None" = None  # the same change, narrowed among the nightlies between
+    nightlies: Change | None = None  # the same change, narrowed among the nightlies between
     tests: tuple[str, ...] = ()  # in a bisect of pytest, those that change here
 
 

@@ -32,7 +32,7 @@ class Catalog:
         own = (f"{r} is {relative_name(r.path)}." for r in self.releases if r.path)
         return [*(f"{problem}." for problem in self.problems), *own]
 
-    def without_builds(self, reason: str) -> "Catalog":
+    def without_builds(self, reason: str) -> Catalog:
         bare = {r: replace(r, builds=(), absence=reason) for r in self.releases}
         named = {name: bare[release] for name, release in self.named.items()}
         return replace(self, published=tuple(map(bare.__getitem__, self.published)), named=named)

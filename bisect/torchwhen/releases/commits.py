@@ -45,5 +45,5 @@ class Commits:
         try:
             reply = network.get(f"{self._api}/git/commits/{commit}")
             return str(reply.raise_for_status().json()["message"])
-        except (httpx.HTTPError, ValueError, KeyError, TypeError):
+        except httpx.HTTPError, ValueError, KeyError, TypeError:
             return ""

@@ -87,7 +87,7 @@ def _build(page: Page, name: str, url: str, sha256: str | None, stamp: str) -> B
 
 @dataclass(frozen=True)
 class PageRead:
-    files: "list[DistributionPackage]"
+    files: list[DistributionPackage]
     problem: str | None = None
     absent: bool = False
 
@@ -121,7 +121,7 @@ def read_page(address: str, package: str) -> PageRead:
             unreachable = isinstance(error, httpx.ConnectError | httpx.TimeoutException)
             if unreachable or not network.waited_to_retry(error, failures):
                 return PageRead([], network.explain(error), network.means_absent(error))
-        except (ValueError, TypeError, httpx.InvalidURL, UnsupportedRepoVersionError):
+        except ValueError, TypeError, httpx.InvalidURL, UnsupportedRepoVersionError:
             return PageRead([], "it did not answer with a package listing")
     return PageRead([file for file in listed.packages if not file.is_yanked])
 

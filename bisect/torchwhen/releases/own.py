@@ -77,7 +77,7 @@ def _installed(path: Path, typed: str) -> Build:
     try:
         found = json.loads(done.stdout.splitlines()[-1])
         version = Version(found["version"])
-    except (IndexError, TypeError, InvalidVersion, json.JSONDecodeError):
+    except IndexError, TypeError, InvalidVersion, json.JSONDecodeError:
         why = done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}"
         raise BadInput(f"{typed} cannot import torch: {why}.") from None
     if parse_python(found["python"]) < OLDEST_PYTHON:

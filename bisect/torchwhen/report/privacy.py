@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from torchwhen.common.text import without_credentials, without_escapes
@@ -14,7 +14,6 @@ from torchwhen.model.record import Record
 from torchwhen.releases import mirrors
 from torchwhen.releases.configuration import load_config
 
-R = TypeVar("R", bound=Record)
 Hide = Callable[[str], str]
 
 HIDDEN = "<hidden>"
@@ -33,7 +32,7 @@ _OWN_FIELDS = {
 _LINK_FIELDS = {"link", "compare"}
 
 
-def redacted(record: R, settings: Iterable[str] = ()) -> R:
+def redacted[R: Record](record: R, settings: Iterable[str] = ()) -> R:
     """`settings` are further texts with indexes' addresses in them, such as a run's sources."""
     result: R = _walk(record, _hider([*settings, *_usual_settings()]))
     return result

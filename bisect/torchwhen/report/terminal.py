@@ -75,7 +75,7 @@ def cell_columns(cell: Cell, metric: MetricName, named: bool = False) -> list[st
 
 def columns(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    padded = ("  ".join(map(str.ljust, row, widths)) for row in rows)
+    padded = ("  ".join(map(str.ljust, row, widths, strict=True)) for row in rows)
     return [indent + line.rstrip() for line in padded]
 
 

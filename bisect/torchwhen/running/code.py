@@ -73,6 +73,6 @@ class Code:
             try:
                 source = (self._roots[0] / file).read_text(encoding="utf-8-sig", errors="replace")
                 self._read[file] = source, parse(source)
-            except (OSError, SyntaxError, ValueError):
+            except OSError, SyntaxError, ValueError:
                 self._read[file] = "", ast.parse("")
         return self._read[file]

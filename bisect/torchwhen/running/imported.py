@@ -18,7 +18,7 @@ def certain_imports(case: Case) -> set[str]:
     while pending:
         try:
             tree = parse(pending.pop())
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
+        except SyntaxError, ValueError, RecursionError, MemoryError:
             continue
         if any(map(_may_redirect_imports, ast.walk(tree))):
             return set()

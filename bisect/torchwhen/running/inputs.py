@@ -72,5 +72,5 @@ def are_unchanged(inputs: Inputs) -> bool:
 def _fingerprint(aspect: str, path: Path, started_ns: int | None) -> str | None:
     try:
         return _ASPECTS[aspect](path, started_ns)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None

@@ -90,7 +90,7 @@ def _start(
 
 
 @contextmanager
-def _supervisor(command: list[str], answer: IO[str]) -> Iterator["subprocess.Popen[bytes]"]:
+def _supervisor(command: list[str], answer: IO[str]) -> Iterator[subprocess.Popen[bytes]]:
     """Leaving the block closes its input, which tells it to kill everything, and waits."""
     pipe = subprocess.PIPE
     process = subprocess.Popen(

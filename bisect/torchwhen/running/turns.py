@@ -21,7 +21,7 @@ class Turns:
         self._unmeasured = set(range(count))
 
     @contextmanager
-    def of(self, position: int) -> Iterator["Turn"]:
+    def of(self, position: int) -> Iterator[Turn]:
         """A run that ends early gives up its turn."""
         try:
             yield Turn(self, position)

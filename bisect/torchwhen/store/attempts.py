@@ -38,7 +38,7 @@ class Store:
         self._lock = threading.Lock()
         with self._guarded():
             self._database = sqlite3.connect(
-                path, 60, isolation_level=None, check_same_thread=False
+                path, timeout=60, isolation_level=None, check_same_thread=False
             )
             (version,) = self._database.execute("PRAGMA user_version").fetchone()
             if version == 0:

@@ -16,6 +16,7 @@ from torchwhen.model.attempt import Attempt
 from torchwhen.model.case import Case
 from torchwhen.model.job import Job
 from torchwhen.model.options import Options
+from torchwhen.model.record import Record
 from torchwhen.model.release import Release
 from torchwhen.model.results import Device
 from torchwhen.progress import Progress
@@ -23,7 +24,7 @@ from torchwhen.releases.catalog import Catalog
 from torchwhen.releases.commits import Commits
 from torchwhen.releases.configuration import load_config
 from torchwhen.releases.sources import Sources, package_index
-from torchwhen.report.privacy import R, redacted
+from torchwhen.report.privacy import redacted
 from torchwhen.running import host
 from torchwhen.running.executor import Executor
 from torchwhen.running.jobs import JobMaker
@@ -85,7 +86,7 @@ class Lab:
                 self._catalogs[device] = self.catalog().without_builds("no source has CUDA builds")
         return self._catalogs[device]
 
-    def redacted(self, result: R) -> R:
+    def redacted[R: Record](self, result: R) -> R:
         return redacted(result, [*self.config.sources.values(), *self.options.env])
 
     def show_made_script(self, case: Case) -> None:

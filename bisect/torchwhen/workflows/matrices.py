@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 from packaging.version import Version
 
@@ -27,8 +26,6 @@ from torchwhen.workflows.shards import Part, fingerprints, parse_shard, record_r
 
 MAX_CELLS = 300_000
 _KERNEL_METRICS: tuple[MetricName, ...] = ("time", "memory")
-
-_Result = TypeVar("_Result")
 
 
 def run_matrix(lab: Lab, cases: Sequence[Case], spec: str | None, *, bisect: bool) -> Matrix:
@@ -184,7 +181,7 @@ def _controls(row: Row) -> list[Row]:
     return [Row(lab, job, row.releases) for job in jobs]
 
 
-def _each(lab: Lab, work: Callable[[Row], _Result], rows: Sequence[Row]) -> list[_Result]:
+def _each[T](lab: Lab, work: Callable[[Row], T], rows: Sequence[Row]) -> list[T]:
     return lab.side_by_side(work, rows) if isinstance(lab, ClusterLab) else list(map(work, rows))
 
 

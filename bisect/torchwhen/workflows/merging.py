@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import TypeVar
 
 from packaging.version import Version
 
@@ -12,8 +11,6 @@ from torchwhen.common.text import ranges
 from torchwhen.model.results import CaseInfo, Device, Matrix, Shard
 from torchwhen.workflows.replay import replay_row
 from torchwhen.workflows.shards import Part, shard_releases
-
-_Item = TypeVar("_Item")
 
 _SEVERAL_HOSTS = (
     "Each shard measured on its own host. Steps come from one shard's interleaved runs; do not"
@@ -51,7 +48,7 @@ def merge_shards(matrices: Sequence[Matrix]) -> Matrix:
             )
             for records in zip(*(shard.rows for shard in shards.values()), strict=True)
         ]
-    except (ValueError, LookupError):
+    except ValueError, LookupError:
         raise BadInput("A shard's data is damaged. Run the shards again.") from None
     notes = _distinct(note for shard in shards.values() for note in shard.notes)
     if missing := [part for part in parts if part.index not in shards and blocks[part]]:
@@ -132,7 +129,7 @@ def _hosts(matrices: Iterable[Matrix]) -> str:
     return "; ".join(sorted({matrix.host for matrix in matrices}))
 
 
-def _distinct(items: Iterable[_Item]) -> list[_Item]:
+def _distinct[T](items: Iterable[T]) -> list[T]:
     """For records, which hold dictionaries and so have no hash."""
     listed = list(items)
     return [item for position, item in enumerate(listed) if item not in listed[:position]]

@@ -81,7 +81,7 @@ def replay_row(
     return Found(findings, [*row.cells(), *controls])
 
 
-def _across_gaps(row: "_ReplayedRow", parts: Sequence["_ReplayedRow"]) -> list[Answer]:
+def _across_gaps(row: _ReplayedRow, parts: Sequence[_ReplayedRow]) -> list[Answer]:
     """Where shards are missing, each stretch is searched alone, so that no boundary spans one."""
     answers, names = [], row.history.names
     whole = row.search(bisect=False)

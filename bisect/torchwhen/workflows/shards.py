@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -16,8 +16,6 @@ from torchwhen.report.commands import command_for
 from torchwhen.workflows.lab import Lab
 
 ATTEMPTS = TypeAdapter(list[Attempt])
-
-_Release = TypeVar("_Release")
 
 
 @dataclass(frozen=True)
@@ -36,7 +34,7 @@ def parse_shard(text: str) -> Part:
     return Part(int(numbers[1]), int(numbers[2]))
 
 
-def shard_releases(releases: Sequence[_Release], part: Part) -> Sequence[_Release]:
+def shard_releases[T](releases: Sequence[T], part: Part) -> Sequence[T]:
     """A block of neighbours. With more shards than releases, some blocks are empty."""
     total = len(releases)
     return releases[total * (part.index - 1) // part.count : total * part.index // part.count]

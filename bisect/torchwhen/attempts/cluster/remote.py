@@ -77,7 +77,7 @@ def describe() -> Worker:
     )
 
 
-def perform(
+def perform[Result](
     session: Session, share: str, work: Callable[[Lab], Result]
 ) -> tuple[Result, list[str]]:
     """The result, and the lines of progress that it made."""

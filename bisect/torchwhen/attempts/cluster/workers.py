@@ -186,7 +186,7 @@ def connect(address: str, session: Session, progress: Progress) -> Iterator[Work
         with ThreadPoolExecutor(1) as apart:  # a notebook's thread already has an event loop
             apart.submit(asyncio.run, _require_a_scheduler(dask, address.strip())).result()
         client = dask.Client(address.strip(), timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, MemoryError):  # Dask takes another protocol's first bytes for a length
+    except OSError, MemoryError:  # Dask takes another protocol's first bytes for a length
         raise BadInput(f"No Dask scheduler answers at {address}.") from None
     except (ValueError, TypeError, RuntimeError) as error:
         raise BadInput(f"{wanted}, not {address!r}: {error}") from None

@@ -27,7 +27,7 @@ class Line:
     cell: int = 0  # of a notebook, from 1
     timer: str = ""  # the magic that timed this line
 
-    def reading(self, text: str) -> "Line":
+    def reading(self, text: str) -> Line:
         return replace(self, text=text)
 
     @property

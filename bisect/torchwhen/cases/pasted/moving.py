@@ -144,7 +144,12 @@ class _Finder:
                 yield _Edit(node, "torch.cpu.amp.autocast", needed=False)
             case ast.ImportFrom(module="torch.cuda.amp", names=names):
                 homes = ("cpu" if alias.name == "autocast" else "cuda" for alias in names)
-                imports = map("from torch.{}.amp import {}".format, homes, map(ast.unparse, names))
+                imports = map(
+                    "from torch.{}.amp import {}".format,
+                    homes,
+                    map(ast.unparse, names),
+                    strict=True,
+                )
                 yield _Edit(node, "; ".join(imports), needed=False)
             case ast.Assign(targets=[target], value=value) if _is_gpu_number(value):
                 if dotted(target).rpartition(".")[2].lower() == "device":

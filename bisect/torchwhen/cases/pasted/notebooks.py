@@ -24,7 +24,7 @@ def read(text: str, edits: list[str]) -> list[Line]:
             f"The notebook's JSON is broken at line {error.lineno}: {error.msg}. "
             "Save it again, or paste its code."
         ) from None
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         raise BadInput("This is not a version 4 notebook. Save it again with Jupyter.") from None
     edits.append("took the code cells of a notebook")
     lines: list[Line] = []
