@@ -67,11 +67,12 @@ def images(session: nox.Session) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """Ruff on all code, and strict mypy on the source."""
+    """Ruff on all code, and on the source strict mypy and the import contracts."""
     install(session, *DEV)
     session.run("ruff", "check")
     session.run("ruff", "format", "--check")
     session.run("mypy")
+    session.run("lint-imports", "--no-cache")
 
 
 @nox.session

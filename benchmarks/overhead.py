@@ -21,7 +21,7 @@ from torchwhen.model.needs import Needs
 from torchwhen.model.options import Options
 from torchwhen.progress import Progress
 from torchwhen.releases.configuration import load_config
-from torchwhen.workflows.lab import open_lab
+from torchwhen.workflows.session import open_session
 
 
 def timed(command, **options):
@@ -34,9 +34,9 @@ def bare_seconds(case, cells):
     script, root, total = next(shipped.CASES.rglob(f"{case}.py")), cache_root(), 0.0
     cache = LayerCache(root)
     provider = Provider(root, load_config(), cache, Uv("", offline=True), Progress())
-    with open_lab(Options(), Progress()) as lab:
+    with open_session(Options(), Progress()) as session:
         for cell in cells:
-            recipe = provider.recipe(lab.catalog().find(cell["release"]), Needs())
+            recipe = provider.recipe(session.catalogs.of().find(cell["release"]), Needs())
             with provider.open(recipe) as environment, cache.work_folder() as work:
                 venv = environment.venv(work / "venv")
                 for _ in range(cell["attempts"]):

@@ -9,8 +9,11 @@ from torchwhen.common.errors import BadInput
 from torchwhen.model import results
 from torchwhen.progress import Progress
 from torchwhen.report.terminal import matrix_text, verdict_text
-from torchwhen.workflows.lab import open_lab
 from torchwhen.workflows.request import Command, read_one_case, read_request
+from torchwhen.workflows.session import open_session
+lazy from torchwhen.report.publish import publish
+lazy from torchwhen.workflows.bisecting import bisect_case
+lazy from torchwhen.workflows.matrices import run_matrix
 
 Named = str | os.PathLike[str]
 
@@ -38,13 +41,13 @@ def bisect(
 
     The options are the command's, without dashes; `--with` is `requirements`.
     """
-    from torchwhen.workflows.bisecting import bisect_case
-
     found, chosen = read_one_case(
         "bisect", None if case is None else os.fspath(case), command, options
     )
-    with open_lab(chosen, progress or Progress()) as lab:
-        return Verdict(**dict(lab.redacted(bisect_case(lab, found, _text(good), _text(bad)))))
+    with open_session(chosen, progress or Progress()) as session:
+        return Verdict(
+            **dict(session.redacted(bisect_case(session, found, _text(good), _text(bad))))
+        )
 
 
 def matrix(
@@ -58,18 +61,17 @@ def matrix(
     **options: object,
 ) -> Matrix:
     """Run cases, files, folders or a command across releases. With `out`, write reports there."""
-    from torchwhen.report.publish import publish
-    from torchwhen.workflows.matrices import run_matrix
-
     names = [cases] if isinstance(cases, str | os.PathLike) else cases
     listed = isinstance(releases, list | tuple)
     spec = ",".join(str(_text(each)) for each in releases or ()) if listed else _text(releases)
     request = read_request("matrix", [os.fspath(name) for name in names], command, spec, options)
     if out is not None:
         _require_writable(Path(out))
-    with request.lab(progress or Progress()) as lab:
-        result = run_matrix(lab, request.cases or default_cases(), request.releases, bisect=bisect)
-        result = lab.redacted(result)
+    with request.session(progress or Progress()) as session:
+        result = run_matrix(
+            session, request.cases or default_cases(), request.releases, bisect=bisect
+        )
+        result = session.redacted(result)
     if out is not None:
         publish(result, Path(out))
     return Matrix(**dict(result))

@@ -5,6 +5,9 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
+lazy from rich import progress
+lazy from rich.console import Console
+
 from torchwhen.common.text import printable, size
 
 Advance = Callable[[int], None]
@@ -42,9 +45,6 @@ class TerminalProgress(Progress):
     """A live line for each piece of work, under the log."""
 
     def __init__(self) -> None:
-        from rich import progress
-        from rich.console import Console
-
         self._lock = threading.Lock()
         self._live = progress.Progress(
             progress.SpinnerColumn(),

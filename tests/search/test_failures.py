@@ -9,12 +9,12 @@ from hypothesis import strategies as st
 
 import failure_search
 from torchwhen.model.attempt import Attempt
+from torchwhen.model.signatures import alike, alike_or_reworded, matches
 from torchwhen.search.failures import search_failure
 from torchwhen.search.flakiness import chance_of_missing
 from torchwhen.search.history import History, coarse_to_fine
 from torchwhen.search.question import Question
 from torchwhen.search.rows import search_row
-from torchwhen.search.signatures import alike, alike_or_reworded, matches
 
 # A history is written one letter a release, oldest first.
 LETTERS = {

@@ -1,7 +1,7 @@
 import pytest
 
 from torchwhen.model.attempt import Attempt
-from torchwhen.search.signatures import alike, is_reworded
+from torchwhen.model.signatures import alike, is_reworded
 
 
 def error(message, cause="RuntimeError"):

@@ -7,22 +7,21 @@ from hypothesis import strategies as st
 from packaging.version import Version
 
 import torchwhen
+from torchwhen.analysis.merging import merge
+from torchwhen.attempts.lab import Lab, Surroundings
 from torchwhen.cases.making import make_case
 from torchwhen.common.errors import BadInput
-from torchwhen.envs.pythons import Interpreter
-from torchwhen.envs.recipe import Recipe
 from torchwhen.model.attempt import Attempt
 from torchwhen.model.options import read_options
 from torchwhen.model.release import Build, Release
 from torchwhen.model.results import Matrix, Setup
 from torchwhen.progress import Progress
 from torchwhen.releases.catalog import Catalog
-from torchwhen.releases.commits import Commits
 from torchwhen.releases.configuration import load_config
 from torchwhen.report.publish import load
 from torchwhen.running.jobs import JobMaker
 from torchwhen.workflows.matrices import run_matrix
-from torchwhen.workflows.merging import merge
+from torchwhen.workflows.session import Session
 
 SETUP = Setup(
     build="slim",
@@ -42,16 +41,13 @@ ATTEMPTS = {
 CONFIG, CASE = load_config(), make_case("import torch", "bug", "bug.py", None)
 
 
-class ScriptedLab:
-    """A release for each letter of `row`; with `-`, it cannot run."""
+class ScriptedLab(Lab):
+    """A release for each letter of `row`; with `-`, it cannot run. It is its own catalog too."""
 
-    def __init__(self, row, **options):
-        self.options = read_options({"device": "cpu", **options})
-        self.config, self.progress, self.executor = CONFIG, Progress(), self
-        self.jobs = JobMaker(self.options, CONFIG)
-        self.row, self.commits = row, Commits("", None, offline=True)
+    def __init__(self, row):
+        self.row = row
 
-    def catalog(self, device):
+    def of(self, device):
         return Catalog(tuple(Release(Version(f"1.{n}.0"), ()) for n in range(len(self.row))), ())
 
     def attempt(self, job, release, number=0, note=""):
@@ -59,21 +55,14 @@ class ScriptedLab:
             return Attempt("unavailable", "no wheel")
         return replace(ATTEMPTS[letter], setup=SETUP, date="2025-01-01")
 
-    def recipe(self, job, release):
-        return Recipe(Build("pypi", SETUP.wheel, "", None), Interpreter(None, SETUP.python), ())
-
-    def expect(self, wishes):
-        pass
-
-    def needs_running(self, job, release):
-        return False
-
-    def show_made_script(self, case):
-        pass
+    def surroundings(self, job, release):
+        return Surroundings(Build("pypi", SETUP.wheel, "", None), SETUP.python, {})
 
 
 def scripted(row, spec="all", bisect=True, case=CASE, **options):
-    matrix = run_matrix(ScriptedLab(row, **options), [case], spec, bisect=bisect)
+    lab, chosen = ScriptedLab(row), read_options({"device": "cpu", **options})
+    session = Session(chosen, CONFIG, Progress(), JobMaker(chosen, CONFIG), lab, lab)
+    matrix = run_matrix(session, [case], spec, bisect=bisect)
     return Matrix.model_validate_json(matrix.to_json())
 
 

@@ -4,20 +4,24 @@ import re
 import shutil
 from dataclasses import replace
 
-from torchwhen.analysis.row import Row
+from torchwhen.analysis.row import Row, Search
 from torchwhen.model.attempt import Attempt
+from torchwhen.model.results import Verdict
 from torchwhen.search.history import Answer
 
 
-def stacks(row: Row, answer: Answer) -> tuple[str, str]:
-    """The Python stack and the native one, from a failing release at a boundary."""
+def add(search: Search, verdict: Verdict) -> Verdict:
+    stack, backtrace = _stacks(search.row, search.answer)
+    return verdict.having(stack=stack or verdict.stack, backtrace=backtrace)
+
+
+def _stacks(row: Row, answer: Answer) -> tuple[str, str]:
+    """From a failing release at a boundary."""
     if not (followed := answer.followed):
         return "", ""
     sides = [side for edge in answer.boundaries for side in (edge.after, edge.before)]
-    tried = [position for position, seen in enumerate(row.history.attempts) if seen]
-    position = next(
-        p for p in (*sides, *tried[::-1]) if row.typical(p, followed).outcome == followed.outcome
-    )
+    near = *sides, *row.history.tried[::-1]
+    position = next(p for p in near if row.typical(p, followed).outcome == followed.outcome)
     attempt = row.typical(position, followed)
     has_gdb = row.job.runner == "docker" or shutil.which("gdb")
     if attempt.outcome != "crash" or row.job.case.command or not has_gdb:
@@ -25,7 +29,7 @@ def stacks(row: Row, answer: Answer) -> tuple[str, str]:
     debugged = replace(row.job, debugged=True, metric="outcome", timeout=row.job.timeout + 120)
     for number in range(5 if row.history.passed(position) else 1):
         if frames := _native_frames(row.attempt_as(debugged, position, number)):
-            return attempt.stack, f"On {row.history.names[position]}:\n{frames}"
+            return attempt.stack, f"On {row.names[position]}:\n{frames}"
     return attempt.stack, ""
 
 

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from itertools import pairwise
 
-from torchwhen.analysis.row import Row
+from torchwhen.analysis.row import Row, Search
 from torchwhen.common.text import plural
 from torchwhen.model.attempt import Attempt
 from torchwhen.model.job import Job
-from torchwhen.model.metrics import MetricName
+from torchwhen.model.metrics import METRICS, MetricName
 from torchwhen.model.results import ChangeKind, Finding, Status, Step
 from torchwhen.search import steps
 from torchwhen.search.history import Answer, Boundary
@@ -20,26 +20,16 @@ DEFAULT_THRESHOLD = 0.10
 _MATRIX_THRESHOLD = 0.50
 _MATRIX_BUDGET = 24
 _RIVAL_BUDGET = 40
-# Smaller differences are the allocator's and the page size's, whatever their ratio.
-_FLOORS = {"time": 0.0, "memory": 16e6, "leak": 16e3}
-_BARE_SCRIPT_FLOOR_SECONDS = 0.005
-_NAMES = {"time": "Time", "memory": "Peak memory", "leak": "The leak"}
-_KINDS: dict[tuple[bool, str], ChangeKind] = {
-    (True, "up"): "slower",
-    (True, "down"): "faster",
-    (False, "up"): "grew",
-    (False, "down"): "shrank",
-}
 
 
 class Measuring:
     def __init__(self, row: Row, metric: MetricName, *, in_matrix: bool = False) -> None:
         self._row, self._metric = row, metric
-        percent = row.lab.options.threshold
+        percent = row.threshold
         default = _MATRIX_THRESHOLD if in_matrix else DEFAULT_THRESHOLD
         self._threshold = default if percent is None else percent / 100
-        bare = metric == "time" and not row.job.case.kernel
-        self._floor = _BARE_SCRIPT_FLOOR_SECONDS if bare else _FLOORS[metric]
+        about = METRICS[metric]
+        self._floor = max(about.floor, 0 if row.job.case.kernel else about.script_floor)
         self._rounds: Counter[object] = Counter()
 
     def search(self, question: Question) -> Answer:
@@ -55,11 +45,12 @@ class Measuring:
             return Answer("inconclusive", str(stop))
         return self._find(first, last, survey=not both)
 
-    def follow_up(self) -> Answer:
+    def follow_up(self) -> Search:
         """Look into the differences between the cells that a matrix has already measured."""
         attempts = self._row.history.attempts
         known = {n: self._value(seen[0]) for n, seen in enumerate(attempts) if seen}
-        return self._find(0, len(attempts) - 1, survey=False, budget=_MATRIX_BUDGET, known=known)
+        answer = self._find(0, len(attempts) - 1, survey=False, budget=_MATRIX_BUDGET, known=known)
+        return Search(self._row, answer, self._metric, holds=self.holds)
 
     def holds(self, boundary: Boundary, side: int, shared: Job) -> bool | None:
         sides = boundary.before, boundary.after
@@ -95,7 +86,7 @@ class Measuring:
             attempts = self._round([(self._row.job, first + n) for n in order])
             for n, attempt in zip(order, attempts, strict=True):
                 if attempt not in history.attempts[first + n]:  # another metric's round, replayed
-                    history.attempts[first + n].append(attempt)
+                    history.record(first + n, attempt)
             return list(map(self._value, attempts))
 
         found = steps.find_steps(
@@ -145,8 +136,10 @@ class Measuring:
         return any(self._value(seen) is not None for seen in self._row.history.attempts[position])
 
     def _boundary(self, step: steps.Step, first: int) -> Boundary:
+        about = METRICS[self._metric]
+        kinds: dict[str, ChangeKind] = {"up": about.up, "down": about.down, "drift": "drift"}
         return Boundary(
-            _KINDS.get((self._metric == "time", step.kind), "drift"),
+            kinds[step.kind],
             first + step.before,
             first + step.after,
             tuple(first + n for n in step.untested),
@@ -182,15 +175,14 @@ def join_steps(parts: Sequence[tuple[Finding, Sequence[str]]], percent: float | 
     else:
         status, summary = first.status, first.summary
     notes = tuple(dict.fromkeys([*doubts, *(note for each, _ in parts for note in each.notes)]))
-    return first.model_copy(
-        update={"status": status, "summary": summary, "changes": changes, "notes": notes}
-    )
+    return first.having(status=status, summary=summary, changes=changes, notes=notes)
 
 
 def _moved(metric: MetricName, threshold: float, places: int) -> str:
-    return f"{_NAMES[metric]} moved by {threshold * 100:g}% or more in {plural(places, 'place')}."
+    what = METRICS[metric].title.capitalize()
+    return f"{what} moved by {threshold * 100:g}% or more in {plural(places, 'place')}."
 
 
 def _still(metric: MetricName, threshold: float, span: str) -> str:
-    what = _NAMES[metric].lower()
+    what = METRICS[metric].title
     return f"No change: {what} did not move by {threshold * 100:g}% or more {span}."

@@ -1,35 +1,58 @@
 """Rule out Python and the other packages as the cause of a change, or name them."""
 
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from torchwhen.analysis.row import Row
+from torchwhen.analysis.row import Holds, Row, Search
+from torchwhen.attempts.lab import Surroundings
 from torchwhen.common.errors import Unavailable
 from torchwhen.envs.companions import COMPANIONS
-from torchwhen.envs.recipe import Recipe, origin_of
+from torchwhen.envs.recipe import origin_of
+from torchwhen.model.attempt import Attempt
 from torchwhen.model.job import Job
 from torchwhen.model.release import parse_python, python_name
+from torchwhen.model.results import Change, Finding
+from torchwhen.model.signatures import alike, is_reworded
 from torchwhen.releases import cuda
 from torchwhen.releases.sources import SOURCE_NAMES
 from torchwhen.search.history import Boundary
-
-# Runs one side of a boundary as the given job, which has the other side's Python and packages.
-# True if the change is still there, False if it is gone, None if that cannot be told.
-Holds = Callable[[Boundary, int, Job], bool | None]
+from torchwhen.search.outputs import same_output
 
 
 @dataclass(frozen=True)
-class Rivalry:
+class _Rivalry:
     shared: str = ""
     rivals: tuple[str, ...] = ()
     to_blame: bool = False  # the change went away with the rivals
 
 
-def weigh_rivals(row: Row, boundary: Boundary, holds: Holds) -> Rivalry:
+def weigh(search: Search, finding: Finding) -> Finding:
+    holds = search.holds or functools.partial(_holds, search.row, search.answer.followed)
+    torchs: list[Change] = []
+    others: list[Change] = []
+    for boundary, change in zip(search.answer.boundaries, finding.changes, strict=True):
+        rivalry = _rivalry(search.row, boundary, holds)
+        weighed = change.having(shared=rivalry.shared, rivals=rivalry.rivals)
+        (others if rivalry.to_blame else torchs).append(weighed)
+    notes = [
+        f"The change between {change.before} and {change.after} follows"
+        f" {'; '.join(change.rivals)}: it goes away when both sides share that, so torch is not"
+        " blamed. Pin a package with --with, or Python with `requires-python`."
+        for change in others
+    ]
+    if others and not torchs:
+        finding = finding.having(status="inconclusive", summary=notes.pop(0))
+    return finding.having(
+        changes=tuple(torchs), not_torchs=tuple(others), notes=(*notes, *finding.notes)
+    )
+
+
+def _rivalry(row: Row, boundary: Boundary, holds: Holds) -> _Rivalry:
     sides = boundary.before, boundary.after
     if not all(row.typical(side).ran for side in sides):
-        return Rivalry()
-    before, after = (_parts(row, recipe) for recipe in _recipes(row, sides).values())
+        return _Rivalry()
+    before, after = (_parts(row, side) for side in _surroundings(row, sides).values())
     differing = _differing(before, after)
     fixed = tuple(_build_differences(row, boundary, differing))
 
@@ -43,31 +66,29 @@ def weigh_rivals(row: Row, boundary: Boundary, holds: Holds) -> Rivalry:
         verdict = holds(boundary, side, job)
         traded = [name for name in differing if name not in left]
         if verdict:
-            return Rivalry(", ".join(f"{name} {parts[name]}" for name in traded), named(left))
+            return _Rivalry(", ".join(f"{name} {parts[name]}" for name in traded), named(left))
         if verdict is False:  # the failure may need both the new torch and the new package
             suspects = traded
-    return Rivalry(rivals=named(suspects or differing), to_blame=bool(suspects))
+    return _Rivalry(rivals=named(suspects or differing), to_blame=bool(suspects))
 
 
 def trades(
     row: Row, sides: tuple[int, int]
 ) -> Iterator[tuple[int, Job, dict[str, str], list[str]]]:
     """Ways to run one side in the other's surroundings; those that leave least different first."""
-    partial, recipes = [], _recipes(row, sides)
-    differing = _differing(*(_parts(row, recipe) for recipe in recipes.values()))
+    partial, around = [], _surroundings(row, sides)
+    differing = _differing(*(_parts(row, side) for side in around.values()))
     for side, other in (sides, sides[::-1]) if differing else ():
-        python = parse_python(recipes[other].interpreter.version)
-        preferred = tuple(sorted((k, v) for k, v in recipes[other].dependencies.items() if v))
-        origin = origin_of(recipes[other].build)
+        python = parse_python(around[other].python)
+        preferred = tuple(sorted((k, v) for k, v in around[other].dependencies.items() if v))
+        origin = origin_of(around[other].build)
         needs = replace(row.job.needs, oldest_python=python, newest_python=python)
         job = replace(row.job, needs=replace(needs, preferred=preferred, origin=origin))
         try:
-            parts = _parts(row, row.lab.executor.recipe(job, row.releases[side]))
+            parts = _parts(row, row.lab.surroundings(job, row.releases[side]))
         except Unavailable:
             continue
-        left = [
-            name for name in _differing(parts, _parts(row, recipes[other])) if name in differing
-        ]
+        left = [name for name in _differing(parts, _parts(row, around[other])) if name in differing]
         if not left:
             yield side, job, parts, left
         elif len(left) < len(differing):
@@ -75,17 +96,17 @@ def trades(
     yield from sorted(partial, key=lambda trade: len(trade[3]))
 
 
-def _recipes(row: Row, sides: tuple[int, int]) -> dict[int, Recipe]:
-    return {side: row.lab.executor.recipe(row.job, row.releases[side]) for side in sides}
+def _surroundings(row: Row, sides: tuple[int, int]) -> dict[int, Surroundings]:
+    return {side: row.lab.surroundings(row.job, row.releases[side]) for side in sides}
 
 
-def _parts(row: Row, recipe: Recipe) -> dict[str, str]:
-    parts = {"Python": python_name(parse_python(recipe.interpreter.version))}
-    if recipe.build.source != "own":
-        parts["wheels from"] = SOURCE_NAMES[recipe.build.source]
-    if row.job.device == "cuda" and (variant := cuda.variant_of(recipe.build)):
+def _parts(row: Row, side: Surroundings) -> dict[str, str]:
+    parts = {"Python": python_name(parse_python(side.python))}
+    if side.build.source != "own":
+        parts["wheels from"] = SOURCE_NAMES[side.build.source]
+    if row.job.device == "cuda" and (variant := cuda.variant_of(side.build)):
         parts["CUDA variant"] = variant
-    return parts | {n: v for n, v in recipe.dependencies.items() if n not in COMPANIONS}
+    return parts | {n: v for n, v in side.dependencies.items() if n not in COMPANIONS}
 
 
 def _differing(one: dict[str, str], other: dict[str, str]) -> list[str]:
@@ -105,3 +126,33 @@ def _build_differences(row: Row, boundary: Boundary, differing: list[str]) -> It
             yield f"{name} {before.dependencies[name]} to {after.dependencies[name]}"
     if row.job.device == "cuda" and before.cuda != after.cuda and "CUDA variant" not in differing:
         yield f"CUDA {before.cuda} to {after.cuda}"
+
+
+def _holds(
+    row: Row, followed: Attempt | None, boundary: Boundary, side: int, shared: Job
+) -> bool | None:
+    """Whether one side still behaves as it did, or now as the other side does."""
+    other = boundary.before + boundary.after - side
+    own, others = row.typical(side, followed), row.typical(other, followed)
+    same = _sameness(row)
+    # The passing side's count is what it took to trust that the failure is absent.
+    count = max(len(row.history.attempts[position]) for position in (side, other))
+    if own.outcome == others.outcome or "timeout" in (own.outcome, others.outcome):
+        count = min(count, 3)
+    attempt = own
+    for number in range(count):
+        if number:  # the first has passed, so the others probably will
+            row.lab.expect([(shared, row.releases[side], count)])
+        attempt = row.attempt_as(shared, side, number, "on the other side's Python and packages")
+        if attempt.outcome != "pass":
+            break
+    if same(attempt, others):
+        return False
+    # Python words some of its own errors differently from one version to the next.
+    return True if same(attempt, own) or is_reworded(attempt, own) else None
+
+
+def _sameness(row: Row) -> Callable[[Attempt, Attempt], bool]:
+    if row.job.follows != "output":
+        return alike
+    return lambda a, b: alike(a, b) and same_output(a.stdout, b.stdout, row.tolerance)

@@ -1,59 +1,74 @@
 """One job across the releases: the search's history, and the cells that it amounts to."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 from packaging.version import Version
 
-from torchwhen.common.files import digest
+from torchwhen.attempts.lab import Lab
+from torchwhen.attempts.recorded import trade_name
 from torchwhen.common.text import plural
 from torchwhen.envs.contents import is_hardly_slimmer
 from torchwhen.model.attempt import Attempt
 from torchwhen.model.job import Job
+from torchwhen.model.metrics import MetricName
 from torchwhen.model.release import Release
-from torchwhen.model.results import Cell, Outcome
-from torchwhen.report.commands import command_for
-from torchwhen.search.history import History
-from torchwhen.search.outputs import comparable
-from torchwhen.search.signatures import alike
-from torchwhen.workflows.lab import Lab
+from torchwhen.model.results import Cell, Outcome, Support
+from torchwhen.model.signatures import alike
+from torchwhen.releases.commits import Commits
+from torchwhen.search.history import Answer, Boundary, History
+from torchwhen.search.outputs import DEFAULT_TOLERANCE, comparable
+from torchwhen.search.question import Question
+from torchwhen.search.support import find_support
 
 _SHOWN_CHARACTERS = 2000
 
 
+@dataclass(eq=False)
 class Row:
-    def __init__(self, lab: Lab, job: Job, releases: Sequence[Release]) -> None:
-        self.lab, self.job, self.releases = lab, job, list(releases)
-        costly = {n for n, release in enumerate(releases) if is_hardly_slimmer(release)}
-        self.history = History(list(map(str, releases)), self._attempt, self._expect, costly)
+    """`replace` gives another row that has seen nothing yet."""
+
+    lab: Lab
+    job: Job
+    releases: Sequence[Release]
+    newest: Version  # the newest release that exists, whether or not the row has it
+    commits: Commits
+    threshold: float | None  # in percent, if the user gave one
+    run_command: Callable[[str], str]  # from a release as it is typed
+    bisect_command: Callable[[MetricName], str]
+    nightlies: Callable[[], Sequence[Release]] = tuple
+
+    def __post_init__(self) -> None:
+        self.names = list(map(str, self.releases))
+        costly = {n for n, release in enumerate(self.releases) if is_hardly_slimmer(release)}
+        self.history = History(self.names, self._attempt, self._expect, costly)
         # Attempts of other jobs than the row's own, by `trade_name` and number.
         self.trades: dict[str, dict[int, Attempt]] = defaultdict(dict)
 
     @property
-    def newest(self) -> Version:
-        """The newest release that exists, whether or not the row has it."""
-        return self.lab.catalog(self.job.device).published[-1].version
+    def tolerance(self) -> float:
+        """Printed numbers that differ by less count as the same."""
+        return DEFAULT_TOLERANCE if self.threshold is None else self.threshold / 100
 
-    def run_command(self, release: str) -> str:
-        typed = self.releases[self.history.names.index(release)].path or release
-        return command_for(self.lab.options, self.job, "--release", typed, verb="run")
+    def position(self, version: Version | str) -> int:
+        return self.names.index(str(version))
 
-    def release(self, version: Version) -> Release:
-        return self.releases[self.history.names.index(str(version))]
+    def release(self, version: Version | str) -> Release:
+        return self.releases[self.position(version)]
 
-    def prepare(self, positions: Sequence[int]) -> None:
-        """Build releases side by side, unless the first has run, as it has in a replay."""
-        runs = [(self.job, self.releases[position]) for position in positions]
-        if runs and self.lab.needs_running(*runs[0]):
-            self.lab.scheduler.prepare(runs)
+    def command_at(self, position: int) -> str:
+        return self.run_command(self.releases[position].path or self.names[position])
+
+    def prepare(self, positions: Iterable[int]) -> None:
+        self.lab.prepare([(self.job, self.releases[position]) for position in positions])
 
     def attempt_as(self, job: Job, position: int, number: int, note: str = "") -> Attempt:
         release = self.releases[position]
         attempt = self.lab.attempt(job, release, number, note)
         if job is not self.job:
             self.trades[trade_name(job, release)][number] = attempt
-        if job.metric == "output":
+        if job.follows == "output":
             return replace(attempt, stdout=comparable(attempt.stdout, str(release)))
         return attempt
 
@@ -67,9 +82,11 @@ class Row:
         return next(attempt for attempt in candidates if attempt.detail == commonest)
 
     def cells(self, followed: Attempt | None = None) -> list[Cell]:
-        tried = [position for position, seen in enumerate(self.history.attempts) if seen]
-        typical = {position: self.typical(position, followed) for position in tried}
-        return [self._cell(position, typical) for position in tried]
+        typical = {position: self.typical(position, followed) for position in self.history.tried}
+        return [self._cell(position, typical) for position in typical]
+
+    def support(self, cells: Sequence[Cell], asked: Iterable[str]) -> Support:
+        return find_support(cells, self.job.device, self.names, set(asked), str(self.newest))
 
     def _expect(self, coming: Sequence[tuple[int, int]]) -> None:
         self.lab.expect([(self.job, self.releases[position], count) for position, count in coming])
@@ -100,7 +117,7 @@ class Row:
             stack=attempt.stack,
             stdout=shown.stdout,
             stderr=shown.stderr,
-            command=self.run_command(self.history.names[position]),
+            command=self.command_at(position),
         )
 
     def _predates(self, position: int, typical: dict[int, Attempt]) -> bool:
@@ -117,11 +134,20 @@ class Row:
         )
 
 
-def trade_name(job: Job, release: Release) -> str:
-    """Names a release with the tests, the Python and the packages that a job asks for."""
-    needs = job.needs  # a trade always names the wheel's origin
-    traded = needs.origin and (needs.origin, needs.oldest_python, needs.preferred)
-    return f"{release} {digest(traded, job.only)}"
+# Runs one side of a boundary as the given job, which has the other side's Python and packages.
+# True if the change is still there, False if it is gone, None if that cannot be told.
+Holds = Callable[[Boundary, int, Job], bool | None]
+
+
+@dataclass(frozen=True)
+class Search:
+    """A search that has ended, as the steps after it see it."""
+
+    row: Row
+    answer: Answer
+    metric: MetricName = "outcome"
+    question: Question = field(default_factory=Question)
+    holds: Holds | None = None  # by default, the side is run again and its attempts compared
 
 
 def abridged(attempt: Attempt) -> Attempt:

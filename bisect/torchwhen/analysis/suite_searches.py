@@ -3,20 +3,20 @@
 from collections.abc import Collection, Iterator
 from itertools import pairwise
 
-from torchwhen.analysis.findings import NOT_BLAMED, Found
+from torchwhen.analysis.findings import Found
 from torchwhen.analysis.row import Row
-from torchwhen.analysis.suite import Suite, together
+from torchwhen.analysis.suite import Suite
 from torchwhen.common.text import plural, ranges
 from torchwhen.model.attempt import Attempt
 from torchwhen.model.results import Change, Finding
+from torchwhen.model.signatures import matches
 from torchwhen.search.history import Answer, coarse_to_fine
 from torchwhen.search.question import Question
-from torchwhen.search.signatures import matches
 
 
-def search_grid(row: Row, command: str, asked: Collection[str], *, bisect: bool) -> Found:
+def search_grid(row: Row, asked: Collection[str], *, bisect: bool) -> Found:
     """Bisect each test between the neighbours of a matrix's grid on which it passes and fails."""
-    suite, names = Suite(row, command), row.history.names
+    suite, names = Suite(row), row.names
     outcomes = {position: suite.outcomes(position) for position in suite.runs}
     ran = [position for position, run in suite.runs.items() if run.ran]
     findings: list[Finding] = []
@@ -29,20 +29,20 @@ def search_grid(row: Row, command: str, asked: Collection[str], *, bisect: bool)
             tests = [t for t in failed if failed[t].failed and passed[t].outcome == "pass"]
             findings += map(_with_its_sides, suite.follow(tests, bad, pair, good) if tests else ())
             followed.update(tests)
-    findings += together(_without_an_edge(suite, outcomes, followed))
+    findings += suite.together(_without_an_edge(suite, outcomes, followed))
     # The supported range begins and ends on these, so every test has to run there.
     sides = {_passing_side(change) for finding in findings for change in finding.changes}
     for position in (n for n, name in enumerate(names) if name in sides):
         suite.run_in_full(position)
     cells = suite.cells()
-    support = suite.support(cells, {*asked, *(names[position] for position in suite.runs)})
-    if any(NOT_BLAMED in text for each in findings for text in (each.summary, *each.notes)):
+    support = row.support(cells, {*asked, *(names[position] for position in suite.runs)})
+    if any(finding.not_torchs for finding in findings):
         note = "A bound of the range comes from Python or a package, not from torch; see above."
-        support = support.model_copy(update={"notes": (*support.notes, note)})
+        support = support.having(notes=(*support.notes, note))
     return Found(findings, cells, support)
 
 
-def search_ends(row: Row, command: str, question: Question) -> Found | None:
+def search_ends(row: Row, question: Question) -> Found | None:
     """Follow the tests that fail on `--bad`, or on the first release found to have failures.
 
     None if there are no such tests. The findings are folded into one, whose changes name them.
@@ -56,7 +56,7 @@ def search_ends(row: Row, command: str, question: Question) -> Found | None:
     ):
         if not run.failed:
             continue
-        suite = Suite(row, command)
+        suite = Suite(row)
         passed = {} if good is None else suite.outcomes(good)
         tests = [
             test
@@ -67,7 +67,7 @@ def search_ends(row: Row, command: str, question: Question) -> Found | None:
             finding = _folded(suite.follow(tests, bad, span, good), row)
             cells = suite.cells()
             return Found(
-                [finding], cells, suite.support(cells, (history.names[n] for n in suite.runs))
+                [finding], cells, row.support(cells, (history.names[n] for n in suite.runs))
             )
     return None
 
@@ -111,7 +111,7 @@ def _without_an_edge(
             answer = Answer("inconclusive", "Skipped on every release.")
         else:
             answer = Answer("inconclusive", f"Did not run: {seen[-1].detail}.")
-        yield suite.plain_finding(test, answer)
+        yield suite.finding(test, answer)
 
 
 def _folded(findings: list[Finding], row: Row) -> Finding:
@@ -120,7 +120,7 @@ def _folded(findings: list[Finding], row: Row) -> Finding:
         for change in finding.changes:
             edge = change.kind, change.before, change.after, change.untested, change.rivals
             earlier = changes[edge].tests if edge in changes else ()
-            changes[edge] = change.model_copy(update={"tests": (*earlier, *finding.tests)})
+            changes[edge] = change.having(tests=(*earlier, *finding.tests))
     placed = [finding for finding in findings if finding.changes]
     first, *others = placed[:1] + [finding for finding in findings if not finding.changes]
     count = sum(len(finding.tests) for finding in placed or [first])
@@ -129,15 +129,13 @@ def _folded(findings: list[Finding], row: Row) -> Finding:
         summary = f"{plural(count, 'test')} change, in {plural(len(changes), 'place')}."
     notes = [note for finding in findings for note in finding.notes]
     notes += [f"{', '.join(f.tests[:5]) or f.case}: {f.summary}" for f in others]
-    order = row.history.names.index
-    return first.model_copy(
-        update={
-            "case": row.job.case.name,
-            "tests": (),
-            "summary": summary,
-            "failure": first.failure if len(placed) < 2 else "",
-            "changes": tuple(sorted(changes.values(), key=lambda change: order(change.before))),
-            "notes": tuple(dict.fromkeys(notes)),
-            "not_run": tuple(n for n in first.not_run if all(n in f.not_run for f in findings)),
-        }
+    order = row.names.index
+    return first.having(
+        case=row.job.case.name,
+        tests=(),
+        summary=summary,
+        failure=first.failure if len(placed) < 2 else "",
+        changes=tuple(sorted(changes.values(), key=lambda change: order(change.before))),
+        notes=tuple(dict.fromkeys(notes)),
+        not_run=tuple(n for n in first.not_run if all(n in f.not_run for f in findings)),
     )

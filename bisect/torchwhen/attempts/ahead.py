@@ -3,18 +3,16 @@
 from collections.abc import Hashable, Sequence
 from functools import partial
 
+from torchwhen.attempts.lab import Wish
 from torchwhen.attempts.lookahead import Lookahead, Undo, Work
 from torchwhen.attempts.series import Ledger, Series
 from torchwhen.envs.cache import LayerCache
 from torchwhen.model.attempt import Attempt
 from torchwhen.model.job import Job
 from torchwhen.model.release import Release
+from torchwhen.model.signatures import alike
 from torchwhen.running import host
 from torchwhen.running.executor import Executor
-from torchwhen.search.signatures import alike
-
-# A release, and how many attempts it will need. With none, only its environment is built.
-Wish = tuple[Job, Release, int]
 
 
 class Ahead:

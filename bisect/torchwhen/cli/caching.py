@@ -3,12 +3,19 @@
 from typing import Annotated, Any
 
 import typer
+lazy from packaging.version import Version
 
 from torchwhen.cli import flags, output
 from torchwhen.cli.printing import Row, show
 from torchwhen.cli.running import INCONCLUSIVE
 from torchwhen.common.errors import BadInput
 from torchwhen.common.text import plural, printable, size, suggestion
+lazy from torchwhen.cases.making import make_case
+lazy from torchwhen.common.files import cache_root
+lazy from torchwhen.model.options import read_options
+lazy from torchwhen.workflows.fetch import fetch
+lazy from torchwhen.workflows.request import read_request
+lazy from torchwhen.workflows.session import open_session
 
 
 @flags.with_options
@@ -21,12 +28,6 @@ def cache(
     **options: Any,
 ) -> None:
     """Show or clear the cache, or fill it for --offline. Stored results are kept."""
-    from packaging.version import Version
-
-    from torchwhen.common.files import cache_root
-    from torchwhen.model.options import read_options
-    from torchwhen.workflows.lab import open_lab
-
     if action not in (known := ("show", "clear", "fetch")):
         raise BadInput(
             f"`cache` can show, clear or fetch, not {action}.{suggestion(action, known)}"
@@ -36,10 +37,14 @@ def cache(
         return
     if cases or releases:
         raise BadInput(f"`cache {action}` takes no cases or releases; it is about the whole cache.")
-    with open_lab(read_options(options), output.progress()) as lab:
+    with open_session(read_options(options), output.progress()) as session:
         if action == "clear":
-            lab.progress.say(f"Freed {size(lab.cache.shrink_to(0))}.")
-        layers, cap, attempts = lab.cache.layers(), lab.cache.cap_bytes(), lab.store.count()
+            session.progress.say(f"Freed {size(session.lab.cache.shrink_to(0))}.")
+        layers, cap, attempts = (
+            session.lab.cache.layers(),
+            session.lab.cache.cap_bytes(),
+            session.lab.store.count(),
+        )
     used = sum(layer.disk_bytes for layer in layers)
     torches = [layer for layer in layers if "release" in layer.facts]
     torches.sort(key=lambda layer: Version(layer.facts["release"]))
@@ -66,14 +71,10 @@ def _fetch(
     options: dict[str, Any],
     as_json: bool,
 ) -> None:
-    from torchwhen.cases.making import make_case
-    from torchwhen.workflows.fetch import fetch
-    from torchwhen.workflows.request import read_request
-
     request = read_request("cache", names, command, spec, options)
-    with request.lab(output.progress()) as lab:
+    with request.session(output.progress()) as session:
         cases = request.cases or [make_case("import torch", "torch", "torch", None)]
-        fetched = fetch(lab, cases, request.releases or lab.config.releases)
+        fetched = fetch(session, cases, request.releases or session.config.releases)
     rows: list[Row] = [
         {"release": str(each.release), "ready": not each.problem, "unavailable": each.problem}
         for each in dict.fromkeys(fetched)

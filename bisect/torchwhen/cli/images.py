@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Option
 
 from torchwhen.cli import output
+lazy from torchwhen.running.docker import engine
 
 _Base = Annotated[
     str | None,
@@ -14,7 +15,5 @@ _Base = Annotated[
 
 def images(base: _Base = None) -> None:
     """Build the CPU and CUDA images for --runner docker."""
-    from torchwhen.running.docker import engine
-
     for name, identity in engine.build_images(base, output.progress()):
         print(name, identity, flush=True)

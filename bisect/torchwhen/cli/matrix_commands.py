@@ -1,7 +1,7 @@
 """The commands that write tables: matrix and report."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -11,9 +11,12 @@ from torchwhen.common.errors import BadInput
 from torchwhen.common.report_files import DATA, HTML, MARKDOWN, data_file
 from torchwhen.model.options import read_options
 from torchwhen.progress import Progress
-
-if TYPE_CHECKING:
-    from torchwhen.model.results import Matrix
+lazy from torchwhen import api
+lazy from torchwhen.analysis.merging import merge
+lazy from torchwhen.model.results import Matrix
+lazy from torchwhen.report.news import read_baseline, reason_to_fail, with_news
+lazy from torchwhen.report.publish import load, publish
+lazy from torchwhen.report.readme import require_markers, update_readme
 
 DEFAULT_OUT = Path("torchwhen-report")
 FAILED_ON = 5
@@ -47,8 +50,6 @@ def matrix(
 
     Exit status: 0 once they are written, 2 bad input, 3 nothing could run, 5 by --fail-on.
     """
-    from torchwhen import api
-
     answer = output.answerer(as_json, as_markdown)
     _check(fail_on, readme, has_baseline=options["baseline"] is not None)
     out, progress = out or DEFAULT_OUT, output.progress()
@@ -78,16 +79,11 @@ def report(
     **options: Any,
 ) -> None:
     """Render the reports again from a matrix's data, or merge shards and devices into one."""
-    from torchwhen.report.news import read_baseline, with_news
-    from torchwhen.report.publish import load, publish
-
     answer, progress = output.answerer(as_json, as_markdown), output.progress()
     paths, baseline = data or [DEFAULT_OUT], read_options(options).baseline
     runs = [load(path) for path in paths]
     result = runs[0]
     if len(runs) > 1:
-        from torchwhen.workflows.merging import merge
-
         result, out = merge(runs), out or DEFAULT_OUT
         _require_apart(out, paths)
     out = out or _folder_of(paths[0])
@@ -119,8 +115,6 @@ def _check(fail_on: str | None, readme: Path | None, *, has_baseline: bool) -> N
     if fail_on == "new" and not has_baseline:
         raise BadInput("--fail-on new needs --baseline, the data of an earlier run.")
     if readme:
-        from torchwhen.report.readme import require_markers
-
         require_markers(readme)
 
 
@@ -132,15 +126,11 @@ def _finish(
     *,
     must_have_run: bool,
 ) -> None:
-    from torchwhen.report.news import reason_to_fail
-
     if must_have_run and all(cell.outcome == "unavailable" for cell in result.cells):
         why = result.cells[-1].detail if result.cells else "there are no cells"
         progress.say(f"Nothing could run: {why}.")
         raise typer.Exit(INCONCLUSIVE)
     if readme:
-        from torchwhen.report.readme import update_readme
-
         update_readme(result, readme)
     if reason := reason_to_fail(result, fail_on):
         progress.say(f"Failing, as --fail-on {fail_on} asks: {reason}")

@@ -2,16 +2,16 @@
 
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from torchwhen.common.errors import BadInput
 from torchwhen.common.text import printable
 from torchwhen.progress import LogProgress, Progress, TerminalProgress
+lazy from torchwhen.model.results import Cell, Matrix, Verdict
+lazy from torchwhen.report import comment, terminal
+lazy from torchwhen.report.markdown import matrix_markdown
+lazy from torchwhen.report.privacy import redacted
 
-if TYPE_CHECKING:
-    from torchwhen.model.results import Cell, Matrix, Verdict
-
-    Result = Verdict | Matrix | Cell
+type Result = Verdict | Matrix | Cell
 
 
 def progress() -> Progress:
@@ -25,8 +25,6 @@ def answerer(as_json: bool, as_markdown: bool) -> Callable[[Result], None]:
     render = _json if as_json else _markdown if as_markdown else _text
 
     def answer(result: Result) -> None:
-        from torchwhen.report.privacy import redacted
-
         print(render(redacted(result)), flush=True)
 
     return answer
@@ -38,9 +36,6 @@ def _json(result: Result) -> str:
 
 
 def _text(result: Result) -> str:
-    from torchwhen.model.results import Matrix, Verdict
-    from torchwhen.report import terminal
-
     if isinstance(result, Verdict):
         return terminal.verdict_text(result)
     return (
@@ -49,13 +44,8 @@ def _text(result: Result) -> str:
 
 
 def _markdown(result: Result) -> str:
-    from torchwhen.model.results import Cell, Verdict
-    from torchwhen.report import comment
-
     if isinstance(result, Verdict):
         return printable(comment.verdict_markdown(result))
     if isinstance(result, Cell):
         return printable(comment.cells_markdown((result,), "outcome"))
-    from torchwhen.report.markdown import matrix_markdown
-
     return printable(matrix_markdown(result, plots=False))

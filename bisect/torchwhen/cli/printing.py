@@ -3,6 +3,7 @@
 import json
 
 from torchwhen.common.text import printable, size
+lazy from torchwhen.report.terminal import columns
 
 Row = dict[str, object]
 
@@ -10,8 +11,6 @@ Row = dict[str, object]
 def show(
     name: str, rows: list[dict[str, object]], as_json: bool, more: dict[str, object] | None = None
 ) -> None:
-    from torchwhen.report.terminal import columns
-
     if as_json:
         print(json.dumps({name: rows, **(more or {})}, indent=2))
     elif rows:

@@ -8,6 +8,10 @@ import typer
 
 from torchwhen.cli import flags, output
 from torchwhen.common.text import printable
+lazy from torchwhen import api
+lazy from torchwhen.workflows.request import read_one_case
+lazy from torchwhen.workflows.session import open_session
+lazy from torchwhen.workflows.single import run_once
 
 INCONCLUSIVE = 3
 _EXIT_STATUS = {"found": 0, "inconclusive": INCONCLUSIVE, "no-change": 4}
@@ -32,8 +36,6 @@ def bisect(
 
     Exit status: 0 found, 2 bad input, 3 inconclusive, 4 no change.
     """
-    from torchwhen import api
-
     answer = output.answerer(as_json, as_markdown)
     verdict = api.bisect(
         case,
@@ -60,9 +62,6 @@ def run(
 
     Exit status: 0 if it ran, whatever the outcome; 3 if it could not.
     """
-    from torchwhen.workflows.lab import open_lab
-    from torchwhen.workflows.request import read_one_case
-    from torchwhen.workflows.single import run_once
 
     def show(stdout: Path, stderr: Path) -> None:
         to_stdout = sys.stderr if as_json or as_markdown else sys.stdout
@@ -75,8 +74,8 @@ def run(
 
     answer = output.answerer(as_json, as_markdown)
     found, chosen = read_one_case("run", case, flags.command(context), options)
-    with open_lab(chosen, output.progress()) as lab:
-        cell = run_once(lab, found, release, show)
+    with open_session(chosen, output.progress()) as session:
+        cell = run_once(session, found, release, show)
     if cell.outcome in ("crash", "timeout", "oom"):
         sys.stderr.write(printable(cell.stack))
     answer(cell)

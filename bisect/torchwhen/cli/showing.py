@@ -7,12 +7,16 @@ import typer
 
 from torchwhen.cli import flags, output
 from torchwhen.cli.printing import Row, show
+lazy from torchwhen.cases.lookup import default_cases, further_cases
+lazy from torchwhen.envs.locking import LOCKED_PYTHONS, write_lock
+lazy from torchwhen.model.options import read_options
+lazy from torchwhen.model.spec import split_spec
+lazy from torchwhen.workflows.listing import list_releases
+lazy from torchwhen.workflows.session import open_session
 
 
 def cases(as_json: flags.Json = False) -> None:
     """List the cases that come with torchwhen."""
-    from torchwhen.cases.lookup import default_cases, further_cases
-
     rows = [
         {
             "name": case.name,
@@ -34,15 +38,10 @@ def releases(
     **options: Any,
 ) -> None:
     """List the torch releases, their Pythons and builds, and what this host can run."""
-    from torchwhen.model.options import read_options
-    from torchwhen.model.spec import split_spec
-    from torchwhen.workflows.lab import open_lab
-    from torchwhen.workflows.listing import list_releases
-
     progress = output.progress()
-    with open_lab(read_options(options), progress) as lab:
-        lab.name(split_spec(spec)[1])
-        rows, notes = list_releases(lab, spec), lab.catalog().notes
+    with open_session(read_options(options), progress) as session:
+        session.catalogs.include(split_spec(spec)[1])
+        rows, notes = list_releases(session, spec), session.catalogs.of().notes
     show("releases", rows if as_json else _with_numbered_reasons(rows, notes), as_json)
     for note in notes:
         progress.say(note)
@@ -69,8 +68,6 @@ def _with_numbered_reasons(rows: list[Row], notes: list[str]) -> list[Row]:
 
 def lock(out: flags.Out = None) -> None:
     """Pin conda-forge's Pythons again, in locks/."""
-    from torchwhen.envs.locking import LOCKED_PYTHONS, write_lock
-
     progress = output.progress()
     for python in LOCKED_PYTHONS:
         with progress.doing(f"Locking Python {python}"):

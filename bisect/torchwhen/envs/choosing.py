@@ -26,6 +26,7 @@ from torchwhen.model.needs import Needs, Origin, package_name
 from torchwhen.model.release import Build, Installation, Python, Release, parse_python, python_name
 from torchwhen.progress import Progress
 from torchwhen.releases.index import FRESH_SECONDS
+lazy from torchwhen.envs.fetching import read_metadata
 
 _ABOUT_PYTHON = re.compile(r"Python|ABI tag|usable wheels")
 
@@ -131,8 +132,6 @@ class Recipes:
     def _metadata(self, build: Build) -> str:
         path = self._folder / f"{digest(build.identity)}.metadata"
         if (metadata := read_json(path)) is None:
-            from torchwhen.envs.fetching import read_metadata
-
             self._uv.require_network()
             metadata = read_metadata(build, self._cache, self._progress)
             write_json(path, metadata)

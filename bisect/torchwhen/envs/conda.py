@@ -7,6 +7,8 @@ import sys
 from collections.abc import Awaitable
 from pathlib import Path
 
+lazy import rattler
+
 from torchwhen.common import interrupt, shipped
 from torchwhen.common.errors import Unavailable
 from torchwhen.model.release import Python, python_name
@@ -31,8 +33,6 @@ def lock_for(python: Python) -> Path | None:
 
 def install(lock: Path, staging: Path, final: Path) -> None:
     """Install into `staging` what will work once it is renamed to `final`."""
-    import rattler
-
     channel, records = mirrors.conda_forge(), []
     for line in package_lines(lock):
         address, sha256 = line.replace(CHANNEL_PLACEHOLDER, channel).split("#sha256:")

@@ -20,6 +20,7 @@ from torchwhen.envs.uv import Uv
 from torchwhen.envs.venv import Venv, make_venv
 from torchwhen.model.release import parse_python
 from torchwhen.progress import Progress
+lazy from torchwhen.envs import elf, fetching, standins
 
 Kind = Literal["slim", "whole"]
 NO_GPU = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": ""}
@@ -133,8 +134,6 @@ class Environments:
         return need != "none"
 
     def _add_headers(self, recipe: Recipe, torch: Layer, files: Path) -> Facts:
-        from torchwhen.envs import fetching
-
         self._uv.require_network()
         if not torch.intact():  # the new layer's seal would vouch for the damage
             self._cache.discard(torch)
@@ -152,8 +151,6 @@ class Environments:
         return package_facts(files)
 
     def _unpack_torch(self, recipe: Recipe, kind: Kind, files: Path) -> Facts:
-        from torchwhen.envs import elf, fetching, standins
-
         build, python, work = recipe.build, recipe.interpreter.path, files.parent.parent
         if build.installed:
             return {}
@@ -187,16 +184,12 @@ def package_facts(files: Path) -> Facts:
 
 
 def _linked_to_gpu_code(files: Path) -> list[Path]:
-    from torchwhen.envs import elf
-
     libraries = elf.libraries(files)
     return [path for path in libraries if any(map(contents.is_gpu_library, elf.needed_by(path)))]
 
 
 def _stand_in_for_packages(environment: Environment, linked: list[Layer], files: Path) -> Facts:
     """torchvision and its like use symbols of the GPU libraries that torch itself does not."""
-    from torchwhen.envs import standins
-
     work, roots = files.parent.parent, [layer.files for layer in linked]
     try:
         standins.write_further_standins(roots, environment.torch.files, files, work)

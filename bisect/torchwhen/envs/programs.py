@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
+lazy from importlib.metadata import distributions
 
 from torchwhen.envs.venv import Venv
 
@@ -14,7 +15,6 @@ _CALL = (
 
 def add_programs(venv: Venv, sites: Sequence[Path]) -> None:
     """A layer's own scripts name the bare interpreter, which sees no packages."""
-    from importlib.metadata import distributions
 
     def add(name: str, *command: object) -> None:
         path = venv.python.parent / Path(name).name

@@ -28,6 +28,8 @@ from torchwhen.envs.uv import Uv, UvFailed
 from torchwhen.model.needs import LocalPackage, Snapshot
 from torchwhen.model.release import parse_python
 from torchwhen.progress import Progress
+lazy from torchwhen.envs.download import LocalFile
+lazy from torchwhen.envs.wheel import DamagedWheel, Wheel
 
 Open = Callable[[Recipe, str], AbstractContextManager[Environment]]
 
@@ -108,9 +110,6 @@ class Projects:
         self, package: LocalPackage, key: str, builder: Recipe | None, target: Interpreter | None
     ) -> AbstractContextManager[Layer]:
         def build(files: Path) -> Facts:
-            from torchwhen.envs.download import LocalFile
-            from torchwhen.envs.wheel import DamagedWheel, Wheel
-
             name = package.source.folder.name
             try:
                 if package.wheel:

@@ -29,6 +29,7 @@ from torchwhen.model.config import Config
 from torchwhen.model.needs import LocalPackage, Needs
 from torchwhen.model.release import Release, parse_python, python_name
 from torchwhen.progress import Progress
+lazy from torchwhen.envs import standins
 
 _PASSED = "ran-a-script"
 _NOT_SLIM_SECONDS = 24 * 3600  # then it is tried again: a compiler may have been installed
@@ -162,8 +163,6 @@ class Provider:
             return self._projects.describe(package, None, interpreter)
 
     def _why_not_slim(self, recipe: Recipe) -> str:
-        from torchwhen.envs import standins
-
         if recipe.build.source == "own":
             return "it is your own build"
         for project in recipe.projects:

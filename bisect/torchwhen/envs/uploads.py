@@ -3,17 +3,15 @@
 from collections.abc import Iterator
 from datetime import date, datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from packaging.version import Version
+lazy from pypi_simple import DistributionPackage
 
 from torchwhen.common.errors import Unavailable
 from torchwhen.common.files import digest, read_json, write_json
 from torchwhen.envs.uv import Uv
 from torchwhen.releases.index import read_page
-
-if TYPE_CHECKING:
-    from pypi_simple import DistributionPackage
 
 Offer = Literal["wheels", "source", "nothing"]
 

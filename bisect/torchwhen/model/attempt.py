@@ -20,7 +20,6 @@ Excuse = Literal["killed", "skipped"]
 Inputs = dict[str, str | None]
 
 SESSION = ""
-SKIPPED = "skipped"  # how the detail of a test that pytest chose not to run begins
 
 _NO_GPU = re.compile(
     r"no NVIDIA driver|No CUDA GPUs|no CUDA-capable|not compiled with CUDA|driver version is insuff"

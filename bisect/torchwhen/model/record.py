@@ -2,12 +2,17 @@
 
 import json
 import math
+from typing import Self
 
 from pydantic import BaseModel, ConfigDict
 
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True)
+
+    def having(self, **fields: object) -> Self:
+        """A copy with these fields replaced."""
+        return self.model_copy(update=fields)
 
     def to_json(self) -> str:
         # pydantic's own JSON refuses lone surrogates, and turns infinity into an unreadable null.

@@ -12,6 +12,9 @@ from torchwhen.model.release import Source
 
 SCHEMA_VERSION = 1
 
+# The format keeps these two reasons as the start of a text.
+SKIPPED, REACHED = "skipped", "it reached for"
+
 Device = Literal["cpu", "cuda"]
 Outcome = Literal["pass", "crash", "wrong", "error", "timeout", "oom", "unsupported", "unavailable"]
 FAILURES = ("crash", "wrong", "error", "timeout", "oom")
@@ -37,6 +40,11 @@ class Setup(Record):
     runner: str = "local"
     host: str  # the hardware, never the host's name
 
+    @property
+    def fell_back(self) -> bool:
+        """It ran on a slim build first."""
+        return self.whole_because.startswith(REACHED)
+
 
 class Cell(Record):
     """A case on one release and device. It has `outcome` in `matching` of `attempts` runs."""
@@ -56,6 +64,11 @@ class Cell(Record):
     stdout: str = ""
     stderr: str = ""
     command: str = ""  # runs this cell again
+
+    @property
+    def was_skipped(self) -> bool:
+        """It is a test that pytest chose not to run."""
+        return self.outcome == "unavailable" and self.detail.startswith(SKIPPED)
 
 
 def now() -> str:

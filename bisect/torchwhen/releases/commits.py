@@ -2,19 +2,21 @@
 
 import re
 import time
-from pathlib import Path
 
-from torchwhen.common.files import read_json, write_json
+lazy import httpx
+
+from torchwhen.common.files import cache_root, read_json, write_json
 from torchwhen.model.release import Release
 from torchwhen.releases.index import FRESH_SECONDS
+lazy from torchwhen.common import network
 
 _COMPARE = "https://github.com/pytorch/pytorch/compare/{}...{}"
 _HASH = "[0-9a-f]{40}"
 
 
 class Commits:
-    def __init__(self, api: str, folder: Path, *, offline: bool) -> None:
-        self._api, self._folder, self._offline = api, folder, offline
+    def __init__(self, api: str, *, offline: bool) -> None:
+        self._api, self._offline = api, offline
 
     def between(self, *sides: tuple[Release, str | None]) -> str:
         """Each side is a release and its torch.version.git_version. Empty if one is unknown."""
@@ -30,7 +32,7 @@ class Commits:
 
     def _on_main(self, commit: str) -> str | None:
         """A nightly is a commit of its own branch, whose subject names the one on main."""
-        path = self._folder / f"{commit}.json"
+        path = cache_root() / "commits" / f"{commit}.json"
         asked, found = read_json(path) or (0, None)
         if not (found or self._offline or time.time() - asked < FRESH_SECONDS):
             named = re.match(rf".*nightly release \(({_HASH})\)", self._message(commit))
@@ -38,10 +40,6 @@ class Commits:
         return found and str(found)
 
     def _message(self, commit: str) -> str:
-        import httpx
-
-        from torchwhen.common import network
-
         try:
             reply = network.get(f"{self._api}/git/commits/{commit}")
             return str(reply.raise_for_status().json()["message"])

@@ -3,18 +3,23 @@
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from packaging.utils import InvalidWheelFilename
+lazy import httpx
+lazy from pypi_simple import (
+    ACCEPT_JSON_PREFERRED,
+    DistributionPackage,
+    ProjectPage,
+    UnsupportedRepoVersionError,
+)
 
 from torchwhen.common.errors import Unavailable
 from torchwhen.common.files import digest, read_json, write_json
 from torchwhen.common.text import without_credentials
 from torchwhen.model.release import Build, Index
-
-if TYPE_CHECKING:
-    from pypi_simple import DistributionPackage
+lazy from torchwhen.common import network
 
 FRESH_SECONDS = 3600
 
@@ -100,11 +105,6 @@ def _fetch(page: Page) -> dict[str, Any]:
 
 
 def read_page(address: str, package: str) -> PageRead:
-    import httpx
-    from pypi_simple import ACCEPT_JSON_PREFERRED, ProjectPage, UnsupportedRepoVersionError
-
-    from torchwhen.common import network
-
     failures = 0
     while True:
         try:

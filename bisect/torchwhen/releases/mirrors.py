@@ -8,20 +8,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import yaml
+lazy from pypi_simple import PYPI_SIMPLE_ENDPOINT
+lazy from rattler import Channel, ChannelConfig
 
 
 def pypi_index() -> str:
     for address in _pypi_settings():
         if address:
             return address.strip().rstrip("/")
-    from pypi_simple import PYPI_SIMPLE_ENDPOINT
-
     return PYPI_SIMPLE_ENDPOINT.rstrip("/")
 
 
 def conda_forge() -> str:
-    from rattler import Channel, ChannelConfig
-
     alias = os.environ.get("CONDA_CHANNEL_ALIAS")
     files = [os.environ.get("CONDARC", ""), "~/.mambarc", "~/.condarc", "/etc/conda/.condarc"]
     for path in (Path(name).expanduser() for name in files):

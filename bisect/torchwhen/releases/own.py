@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from collections.abc import Sequence
 from pathlib import Path
+lazy from importlib.metadata import distributions
 
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
@@ -55,8 +56,6 @@ def _wheel(path: Path, typed: str) -> Build:
 
 
 def _installed(path: Path, typed: str) -> Build:
-    from importlib.metadata import distributions
-
     # With no slash it is looked up on PATH. pathlib would drop a leading "./".
     command = str(path.absolute()) if "/" in typed else typed
     python = shutil.which(str(Path(command, "bin/python"))) or shutil.which(command)

@@ -3,8 +3,7 @@
 from html import escape
 
 from torchwhen.common.text import plural
-from torchwhen.model.attempt import SKIPPED
-from torchwhen.model.results import FAILURES, Cell, Matrix
+from torchwhen.model.results import FAILURES, Matrix
 from torchwhen.report import grid as layout
 from torchwhen.report.escape import one_line
 
@@ -49,13 +48,9 @@ def _outcomes(matrix: Matrix) -> list[set[str]]:
             # It runs only where its case fails, so its gaps are no gaps in what is known.
             control = row.variant is not None and (row.case, row.variant) not in judged
             for release, cell in zip(grid.releases, row.cells, strict=True):
-                if release in seen and (not _is_skipped(cell) if cell else not control):
+                if release in seen and (not cell.was_skipped if cell else not control):
                     seen[release].add(cell.outcome if cell else layout.NOT_RUN)
     return [outcomes for outcomes in seen.values() if outcomes - {"unavailable"}]
-
-
-def _is_skipped(cell: Cell) -> bool:
-    return not layout.ran(cell) and cell.detail.startswith(SKIPPED)
 
 
 def _width(text: str) -> int:

@@ -23,8 +23,10 @@ def cells_markdown(cells: tuple[Cell, ...], metric: MetricName, *, of_tests: boo
         ]
         for cell in cells
     ]
-    header = ["Test"] * of_tests + ["torch", "Outcome", "Detail", "Python"]
-    return tabulate(rows, header, "github", disable_numparse=True)
+    header = ["torch", "Outcome", "Detail", "Python"]
+    return tabulate(
+        rows, ["Test", *header] if of_tests else header, "github", disable_numparse=True
+    )
 
 
 def change_markdown(change: Change, metric: MetricName) -> str:

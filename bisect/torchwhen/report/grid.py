@@ -8,7 +8,7 @@ from functools import cache
 import pandas as pd
 from packaging.version import InvalidVersion, Version
 
-from torchwhen.common.text import ranges
+from torchwhen.common.text import ranges, some_of
 from torchwhen.model.results import FAILURES, CaseInfo, Cell, Device, Finding, Matrix
 from torchwhen.report import words
 
@@ -154,8 +154,7 @@ def _where(
     if len(cells) == sum(heights[release] for release in releases):
         return spans
     subjects = list(dict.fromkeys(map(words.subject, cells)))
-    more = len(subjects) - _ROWS_NAMED
-    names = ", ".join(subjects[:_ROWS_NAMED]) + f" and {more} more" * (more > 0)
+    names = some_of(subjects, _ROWS_NAMED)
     if len(cells) == sum(len(columns_of[subject]) for subject in subjects):
         return names
     whole = len(cells) == sum(len(columns_of[subject] & releases) for subject in subjects)

@@ -56,8 +56,8 @@ def _blocks(matrix: Matrix) -> Iterator[str]:
 def _row(finding: Finding, address: str | None) -> list[str]:
     name = words.heading(finding)
     changes = (
-        words.headline(change.model_copy(update={"confidence": None}), finding.metric)
-        + " Another cause is not ruled out." * bool(change.rivals)
+        words.headline(change.having(confidence=None), finding.metric)
+        + (" Another cause is not ruled out." if change.rivals else "")
         for change in finding.changes
     )
     result = [f"**{inline(text)}**" for text in changes]

@@ -49,7 +49,7 @@ def with_news(matrix: Matrix, baseline: Matrix | None) -> Matrix:
         ),
         *_step_news(matrix, baseline, fresh),
     ]
-    return matrix.model_copy(update={"baseline": baseline.date, "news": tuple(news)})
+    return matrix.having(baseline=baseline.date, news=tuple(news))
 
 
 def reason_to_fail(matrix: Matrix, fail_on: str | None) -> str | None:

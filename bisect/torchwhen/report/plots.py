@@ -94,7 +94,7 @@ def _figure(kernel: Kernel, metric: MetricName, releases: Sequence[str]) -> Figu
     figure.set_size_inches(_WIDTH, height)
     across = (_WIDTH - _LEFT - _RIGHT) / _WIDTH
     axes.set_position((_LEFT / _WIDTH, below / height, across, _PLOT_HEIGHT / height))
-    title = _label(kernel.title(metric), 80) + (", log scale" * (axes.get_yscale() == "log"))
+    title = _label(kernel.title(metric), 80) + (", log scale" if axes.get_yscale() == "log" else "")
     figure.text(0.01, 1 - 1.2 * _LINE / height, title, size=10, weight="bold")
     return figure
 

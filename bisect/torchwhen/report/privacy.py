@@ -88,7 +88,7 @@ def _private_patterns(indexes: list[SplitResult]) -> Iterator[str]:
 def _home_pattern() -> re.Pattern[str]:
     homes = sorted({Path.home(), Path.home().resolve()} - {Path("/")}, reverse=True)
     # /root also ends other paths, such as /data/root. A longer home is hidden wherever it is.
-    patterns = [r"(?<![\w.-])" * (len(home.parts) == 2) + re.escape(str(home)) for home in homes]
+    patterns = [(r"(?<![\w.-])" if len(h.parts) == 2 else "") + re.escape(str(h)) for h in homes]
     return re.compile(rf"(?:{'|'.join(patterns) or '(?!)'})(?![\w-]|\.\w)")
 
 

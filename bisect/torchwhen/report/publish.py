@@ -12,6 +12,8 @@ from torchwhen.model.results import SCHEMA_VERSION, Matrix
 from torchwhen.report.ownership import require_room
 from torchwhen.report.privacy import redacted
 from torchwhen.report.writing import write_whole
+lazy from torchwhen.report import badge, grid, html, markdown, measures, schema, spreadsheet
+lazy from torchwhen.report.plots import plot_svg
 
 
 def publish(matrix: Matrix, folder: Path) -> list[Path]:
@@ -52,12 +54,8 @@ def load(path: Path) -> Matrix:
 
 def _render(matrix: Matrix) -> dict[str, str]:
     """Each file's text, in the order of writing: a page comes after the plots that it links to."""
-    from torchwhen.report import badge, grid, html, markdown, measures, schema, spreadsheet
-
     plots: dict[str, str] = {}
     for kernel in measures.kernels(matrix, grid.grids(matrix)):
-        from torchwhen.report.plots import plot_svg
-
         plots |= {kernel.plot_path(metric): plot_svg(kernel, metric) for metric in kernel.metrics}
     return {
         DATA: matrix.to_json() + "\n",

@@ -6,11 +6,15 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+lazy from markdown_it import MarkdownIt
+
 from torchwhen.common.errors import BadInput
 from torchwhen.common.report_files import END, START
 from torchwhen.common.text import MAX_INPUT_BYTES, size
 from torchwhen.model.results import Matrix
 from torchwhen.report.writing import write_whole
+lazy from torchwhen.report.headline import headline_markdown
+lazy from torchwhen.report.privacy import redacted
 
 _MARKER = re.compile(r"\s*<!--\s*torchwhen\s*:\s*(start|end)\s*-->\s*", re.IGNORECASE)
 _AFTER_A_LINE = re.compile(r"(?<=\n)|(?<=\r)(?!\n)")
@@ -47,9 +51,6 @@ def require_markers(path: Path) -> None:
 
 def update_readme(matrix: Matrix, path: Path) -> None:
     """Replace what is between the markers, and keep every other byte."""
-    from torchwhen.report.headline import headline_markdown
-    from torchwhen.report.privacy import redacted
-
     block = headline_markdown(redacted(matrix))
     readme = _read(path)
     write_whole(readme.target, readme.around(block), like=readme.status)
@@ -78,8 +79,6 @@ def _read(path: Path) -> _Readme:
 
 def _markers(lines: list[str], path: Path) -> tuple[int, int]:
     """Their line numbers, from 0. Markers in a code block are only an example."""
-    from markdown_it import MarkdownIt
-
     tokens = MarkdownIt("commonmark").disable("inline").parse("".join(lines))
     code = {n for t in tokens if t.map and t.type in ("fence", "code_block") for n in range(*t.map)}
     found = {

@@ -27,7 +27,7 @@ class _Line:
     @property
     def name(self) -> str:
         more = len(self.labels) - 1
-        return inline(self.labels[0]) + f" **and {more} more**" * bool(more)
+        return inline(self.labels[0]) + (f" **and {more} more**" if more else "")
 
     @property
     def fails(self) -> bool:
@@ -51,7 +51,8 @@ def grid_markdown(grid: Grid, asked: Collection[str]) -> Iterator[str]:
     if grid.has_flaky:
         meanings.append(f"k of n: {layout.FLAKY}")
     yield (
-        "; ".join(meanings) + "." + " A row did not run on a release that it omits." * (not as_grid)
+        "; ".join(meanings)
+        + ("." if as_grid else ". A row did not run on a release that it omits.")
     )
     # "1.4.0 to 1.6.0" would otherwise vouch for a 1.5.0 that is no column at all.
     if not as_grid or any(len(fold) > 2 for fold in folds):

@@ -15,7 +15,7 @@ from torchwhen.inside.events import read as read_events
 from torchwhen.model.attempt import Attempt, Inputs
 from torchwhen.model.case import Case
 from torchwhen.model.job import Job
-from torchwhen.model.results import Setup, now
+from torchwhen.model.results import REACHED, Setup, now
 from torchwhen.running import host, inputs, protection
 from torchwhen.running.compiling import require_headers
 from torchwhen.running.judge import judge
@@ -71,9 +71,9 @@ def run_locally(
         said = [trace.stderr, trace.stdout, *(test.message for test in attempt.tests.values())]
         require_headers(environment, stage.venv, said)
         if reached := stage.venv.reached_for():
-            raise NeedsWhole(f"it reached for {reached}")
+            raise NeedsWhole(f"{REACHED} {reached}")
         if any(map(_MISSES_GPU_CODE.search, said)):
-            raise NeedsWhole("it reached for torch's CUDA library")
+            raise NeedsWhole(f"{REACHED} torch's CUDA library")
     if files["interrupted"] and attempt.failed and not attempt.hit_a_limit:
         raise Disturbed
 

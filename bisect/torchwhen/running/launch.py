@@ -17,6 +17,7 @@ from torchwhen.model.job import Job
 from torchwhen.running import host, supervisor
 from torchwhen.running.stage import Stage, Start
 from torchwhen.running.turns import Turn
+lazy from torchwhen.running.docker import container
 
 Transcripts = tuple[Path, Path] | None  # files for the whole of standard output and error
 
@@ -37,8 +38,6 @@ def runner_identity(job: Job) -> str:
     """What a stored result has to share with this run's surroundings."""
     if job.runner == "local":
         return job.runner
-    from torchwhen.running.docker import container
-
     return f"{job.runner} {container.identity(job)}"
 
 
@@ -84,8 +83,6 @@ def _start(
     if job.runner == "local":
         command = [sys.executable, "-P", "-c", supervisor.START, *supervisor.__path__, str(order)]
         return nullcontext(Start(command, [stage.variables]))
-    from torchwhen.running.docker import container
-
     return container.supervised(job, stage, order, transcripts or ())
 
 

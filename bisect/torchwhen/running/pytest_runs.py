@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from torchwhen.model.attempt import SESSION, SKIPPED, Attempt
+from torchwhen.model.attempt import SESSION, Attempt
+from torchwhen.model.results import SKIPPED
 from torchwhen.running.judge import judge_exception
 from torchwhen.running.trace import Event, Trace
 

@@ -11,9 +11,9 @@ from itertools import pairwise, takewhile
 
 from torchwhen.model.attempt import Attempt
 from torchwhen.model.results import ChangeKind
+from torchwhen.model.signatures import alike_or_reworded
 from torchwhen.search.flakiness import chance_of_a_wrong_boundary, chance_of_missing
 from torchwhen.search.history import Boundary, History
-from torchwhen.search.signatures import alike_or_reworded
 
 MOST_ATTEMPTS = 100
 REPEATS, REPEATS_OF_A_TIMEOUT = 5, 2  # on each side of a steady failure's boundary

@@ -6,6 +6,7 @@ from functools import partial
 
 from torchwhen.common.text import plural
 from torchwhen.model.attempt import Attempt
+from torchwhen.model.signatures import is_about_torch, matches
 from torchwhen.search.boundaries import REPEATS, Mark, middle_of
 from torchwhen.search.flakiness import ATTEMPTS_TO_CATCH_ONE_IN_FIVE
 from torchwhen.search.following import Followed, both_edges, boundaries_towards, conclude
@@ -17,7 +18,6 @@ from torchwhen.search.question import (
     require_a_runnable_script,
     require_pass,
 )
-from torchwhen.search.signatures import is_about_torch, matches
 
 _Wanted = Callable[[Attempt], bool]
 
@@ -62,8 +62,6 @@ class _Search:
             for attempt in self.history.attempts[good]:
                 if followed.shows_in(attempt):
                     raise contradiction(self.history, good, "--good", attempt)
-        if not boundaries:
-            return self._always_fails(followed)
         return conclude(self.history, followed, boundaries)
 
     def _expect_the_first_split(self) -> None:
@@ -191,12 +189,3 @@ class _Search:
             raise Inconclusive("No release newer than --good could run the script.")
         how = " as --match says" if self.question.match else ""
         return Answer("no-change", f"Never fails{how}: it passes on {plural(passing, 'release')}.")
-
-    def _always_fails(self, followed: Followed) -> Answer:
-        failing = sum(any(map(followed.shows_in, seen)) for seen in self.history.attempts)
-        tried = plural(failing, "release")
-        if followed.attempt.outcome == "timeout":
-            summary = f"It timed out on {tried} and passed on none. Is --timeout too short?"
-            return Answer("inconclusive", summary, (), followed.attempt)
-        summary = f"Always fails: the same failure on {tried}."
-        return Answer("no-change", summary, (), followed.attempt)

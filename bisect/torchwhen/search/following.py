@@ -4,11 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from torchwhen.common.text import plural
 from torchwhen.model.attempt import Attempt
-from torchwhen.model.results import ChangeKind
-from torchwhen.search.boundaries import LEAST_CONFIDENCE, Mark, find_boundary
-from torchwhen.search.history import Answer, Boundary, History
-from torchwhen.search.signatures import (
+from torchwhen.model.results import ChangeKind, Status
+from torchwhen.model.signatures import (
     alike,
     alike_or_reworded,
     is_about_torch,
@@ -17,6 +16,8 @@ from torchwhen.search.signatures import (
     matches,
     words_of,
 )
+from torchwhen.search.boundaries import LEAST_CONFIDENCE, Mark, find_boundary
+from torchwhen.search.history import Answer, Boundary, History
 
 _WORDINGS_OF_A_RANDOM_MESSAGE = 4  # on one release; fewer may be a few flaky failures
 
@@ -81,7 +82,8 @@ def both_edges(history: History, followed: Followed, oldest: int, newest: int) -
 
 
 def conclude(history: History, followed: Followed, boundaries: Sequence[Boundary]) -> Answer:
-    """The answer for a failure that has at least one boundary."""
+    if not boundaries:
+        return _without_a_boundary(history, followed)
     names = history.names
     if not all(map(_is_sure, boundaries)):
         summary = "The failure is too rare to place. Make it likelier, for example with a loop."
@@ -101,6 +103,18 @@ def conclude(history: History, followed: Followed, boundaries: Sequence[Boundary
         which = "every release" if seen > last - first else f"the {seen} releases judged"
         summary = f"Fails on {which} from {names[first]} to {names[last]}"
     return Answer("found", summary + ".", tuple(boundaries), followed.attempt)
+
+
+def _without_a_boundary(history: History, followed: Followed) -> Answer:
+    tried = plural(sum(any(map(followed.shows_in, seen)) for seen in history.attempts), "release")
+    status: Status = "inconclusive"
+    if followed.attempt.outcome == "timeout":
+        summary = f"It timed out on {tried} and passed on none. Is --timeout too short?"
+    elif any(map(history.passed, history.tried)):
+        summary = "It fails now and then on both sides."
+    else:
+        status, summary = "no-change", f"Always fails: the same failure on {tried}."
+    return Answer(status, summary, (), followed.attempt)
 
 
 def _next_boundary(history: History, followed: Followed, path: range) -> Boundary | None:

@@ -24,7 +24,8 @@ class History:
         costly: Collection[int] = (),
     ) -> None:
         self.names, self.expect, self.costly = names, expect, costly
-        self.attempts: list[list[Attempt]] = [[] for _ in names]
+        self._attempts: list[list[Attempt]] = [[] for _ in names]
+        self.attempts: Sequence[Sequence[Attempt]] = self._attempts
         self._runner = runner
 
     def __len__(self) -> int:
@@ -33,8 +34,24 @@ class History:
     def run(self, release: int, steps_left: int = 0) -> Attempt:
         """One more attempt."""
         attempt = self._runner(release, len(self.attempts[release]), steps_left)
-        self.attempts[release].append(attempt)
+        self.record(release, attempt)
         return attempt
+
+    def record(self, release: int, *attempts: Attempt) -> None:
+        """Attempts that were made in another way."""
+        self._attempts[release] += attempts
+
+    def forget(self, placeholder: Attempt) -> None:
+        for seen in self._attempts:
+            seen[:] = [attempt for attempt in seen if attempt is not placeholder]
+
+    @property
+    def tried(self) -> list[int]:
+        return [release for release, seen in enumerate(self.attempts) if seen]
+
+    @property
+    def untried_names(self) -> tuple[str, ...]:
+        return tuple(name for name, seen in zip(self.names, self.attempts, strict=True) if not seen)
 
     def first(self, release: int, steps_left: int = 0) -> Attempt:
         seen = self.attempts[release]

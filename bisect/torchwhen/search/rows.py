@@ -3,10 +3,10 @@
 from itertools import pairwise
 
 from torchwhen.common.text import plural
+from torchwhen.model.signatures import alike, is_about_torch
 from torchwhen.search.boundaries import REPEATS, REPEATS_OF_A_TIMEOUT, Mark
 from torchwhen.search.following import Followed, both_edges, conclude
 from torchwhen.search.history import Answer, History
-from torchwhen.search.signatures import alike, is_about_torch
 
 
 def search_row(history: History, *, bisect: bool) -> list[Answer]:

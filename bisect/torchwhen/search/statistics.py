@@ -11,6 +11,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 from statistics import fmean, median
 
+lazy from scipy.special import stdtrit
+
 # Memory samples are often identical. That shows the noise to be small, not absent.
 LEAST_SPREAD = 0.005
 # The most degrees of freedom that a comparison borrows from the others. Releases differ in how
@@ -106,6 +108,4 @@ def imbalance(left: Estimate, right: Estimate) -> Estimate:
 
 @cache
 def _student(freedom: int, risk: float) -> float:
-    from scipy.special import stdtrit
-
     return -float(stdtrit(freedom, risk))

@@ -7,8 +7,7 @@ from itertools import groupby
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from torchwhen.common.text import plural, ranges
-from torchwhen.model.attempt import SKIPPED
+from torchwhen.common.text import plural, ranges, some_of
 from torchwhen.model.release import is_tagged
 from torchwhen.model.results import Cell, Device, Support
 
@@ -43,11 +42,8 @@ def find_support(
     notes = []
     if hopeless:
         tests = plural(len(hopeless), "test")
-        notes.append(
-            f"The range ignores {tests} that failed on every release: {min(hopeless)}"
-            + ", ..." * (len(hopeless) > 1)
-            + "."
-        )
+        first = some_of(sorted(hopeless), 1)
+        notes.append(f"The range ignores {tests} that failed on every release: {first}.")
     if unrun := [name for name in names if name in asked and name not in ran]:
         notes.append(f"The range leaves out what did not run: {ranges(unrun, known)}.")
     if inferred := [n for n in names if works[Version(n)] and n not in asked]:
@@ -80,7 +76,7 @@ def specifier(works: dict[Version, bool], *, open_ended: bool) -> str | None:
 
 
 def _is_fine(cell: Cell) -> bool:
-    return cell.outcome == "pass" or (not cell.attempts and cell.detail.startswith(SKIPPED))
+    return cell.outcome == "pass" or cell.was_skipped
 
 
 def _not_vouched_for(names: Sequence[str], fine: dict[str, bool]) -> Iterator[str]:

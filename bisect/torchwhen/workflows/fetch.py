@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from torchwhen.analysis.rivals import trades
-from torchwhen.analysis.row import Row
+from torchwhen.attempts.local import LocalLab
 from torchwhen.common.errors import Unavailable
 from torchwhen.model.case import Case
 from torchwhen.model.job import Job
 from torchwhen.model.release import Release
-from torchwhen.workflows.lab import Lab
+from torchwhen.workflows.session import Session
 
 
 @dataclass(frozen=True)
@@ -19,36 +19,32 @@ class Fetched:
     problem: str | None
 
 
-def fetch(lab: Lab, cases: Sequence[Case], spec: str) -> list[Fetched]:
+def fetch(session: Session[LocalLab], cases: Sequence[Case], spec: str) -> list[Fetched]:
     """Also those in which a bisect would rule out Python or a package as the cause."""
     rows = [
-        Row(
-            lab,
-            lab.jobs.job(case, device, "outcome"),
-            lab.catalog(device).select(spec),
-        )
+        session.row(session.jobs.job(case, device), session.catalogs.of(device).select(spec))
         for case in cases
-        for device in lab.options.device or case.devices[:1]
+        for device in session.options.device or case.devices[:1]
     ]
     runs = [(row.job, release) for row in rows for release in row.releases]
 
     def build(run: tuple[Job, Release]) -> Fetched | list[str]:
         try:
-            return lab.executor.build(*run, checked=True)
+            return session.lab.executor.build(*run, checked=True)
         except Unavailable as error:
             return Fetched(run[1], str(error))
 
-    with lab.scheduler.crowd(extra=1) as pool:
+    with session.lab.scheduler.crowd(extra=1) as pool:
         built = list(pool.map(build, runs))
     ready = [run for run, layers in zip(runs, built, strict=True) if isinstance(layers, list)]
     for row in rows:
         positions = [n for n, release in enumerate(row.releases) if (row.job, release) in ready]
         for sides in pairwise(positions):
             for side, job, _, _ in trades(row, sides):
-                lab.executor.prepare(job, row.releases[side])
+                session.lab.executor.prepare(job, row.releases[side])
     evicted = "the cache is too small to hold it too; raise cache_size in matrix.yaml"
     return [
-        Fetched(release, None if all(map(lab.cache.has, each)) else evicted)
+        Fetched(release, None if all(map(session.lab.cache.has, each)) else evicted)
         if isinstance(each, list)
         else each
         for (_, release), each in zip(runs, built, strict=True)

@@ -9,19 +9,22 @@ from torchwhen.model.needs import Needs
 from torchwhen.model.release import Build, Release, python_name
 from torchwhen.releases import cuda
 from torchwhen.running import host
-from torchwhen.workflows.lab import Lab
+from torchwhen.workflows.session import Session
 
 
-def list_releases(lab: Lab, spec: str) -> list[dict[str, object]]:
+def list_releases(session: Session, spec: str) -> list[dict[str, object]]:
     builds: dict[Version, set[str]] = defaultdict(set)
-    for build in (*lab.sources("cpu").every_build(), *lab.sources("cuda").every_build()):
+    for build in (
+        *session.catalogs.sources("cpu").every_build(),
+        *session.catalogs.sources("cuda").every_build(),
+    ):
         builds[build.release].add(_variant(build))
-    on_gpu = {release.version: release for release in lab.catalog("cuda").releases}
+    on_gpu = {release.version: release for release in session.catalogs.of("cuda").releases}
     rows: list[dict[str, object]] = []
-    for release in lab.catalog().select(spec):
-        python, chosen = _chosen(lab, release)
+    for release in session.catalogs.of().select(spec):
+        python, chosen = _chosen(session, release)
         with_cuda = on_gpu.get(release.version) or Release(release.version, (), "no CUDA build")
-        for_gpu = _chosen(lab, with_cuda)[1] if host.gpu() else None
+        for_gpu = _chosen(session, with_cuda)[1] if host.gpu() else None
         no_gpu = with_cuda.absence if host.gpu() else host.LACKS_A_GPU
         variants = builds[release.version] | {_variant(build) for build in release.builds}
         rows.append(
@@ -39,10 +42,10 @@ def list_releases(lab: Lab, spec: str) -> list[dict[str, object]]:
     return rows
 
 
-def _chosen(lab: Lab, release: Release) -> tuple[str | None, Build | None]:
+def _chosen(session: Session, release: Release) -> tuple[str | None, Build | None]:
     if not release.builds:
         return None, None
-    python = choose_python(release, Needs(), lab.config.pythons)
+    python = choose_python(release, Needs(), session.config.pythons)
     return python_name(python), next(b for b in release.builds if python in b.pythons)
 
 

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from torchwhen.attempts.local import LocalLab
 from torchwhen.cases.lookup import find_case, find_cases
 from torchwhen.cases.making import make_command_case
 from torchwhen.common.errors import BadInput
@@ -13,7 +14,7 @@ from torchwhen.model.options import Options
 from torchwhen.model.spec import split_spec
 from torchwhen.progress import Progress
 from torchwhen.workflows.defaults import read_defaults, words_of
-from torchwhen.workflows.lab import Lab, open_lab
+from torchwhen.workflows.session import Session, open_session
 
 Command = str | Sequence[str] | None
 
@@ -25,11 +26,11 @@ class Request:
     options: Options
 
     @contextmanager
-    def lab(self, progress: Progress) -> Iterator[Lab]:
-        """A lab that knows the nightlies, candidates and paths among the releases."""
-        with open_lab(self.options, progress) as lab:
-            lab.name(split_spec(self.releases or lab.config.releases)[1])
-            yield lab
+    def session(self, progress: Progress) -> Iterator[Session[LocalLab]]:
+        """One that knows the nightlies, candidates and paths among the releases."""
+        with open_session(self.options, progress) as session:
+            session.catalogs.include(split_spec(self.releases or session.config.releases)[1])
+            yield session
 
 
 def read_request(

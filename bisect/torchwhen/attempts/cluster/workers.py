@@ -11,11 +11,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from torchwhen.attempts.cluster import remote
-from torchwhen.attempts.cluster.remote import Result, Session, Worker
+from torchwhen.attempts.cluster.remote import Sender, Worker
+from torchwhen.attempts.local import LocalLab
 from torchwhen.common import interrupt
 from torchwhen.common.errors import BadInput, TorchwhenError
 from torchwhen.progress import Progress
-from torchwhen.workflows.lab import Lab
 
 CONNECT_SECONDS = 10
 WAIT_FOR_WORKERS_SECONDS = 60
@@ -44,8 +44,8 @@ def choose_worker(share: Share, workers: Sequence[Worker], loads: Counter[str]) 
 
 
 class Workers:
-    def __init__(self, client: Any, session: Session, progress: Progress) -> None:
-        self._client, self._session, self._progress = client, session, progress
+    def __init__(self, client: Any, sender: Sender, progress: Progress) -> None:
+        self._client, self._sender, self._progress = client, sender, progress
         self._known: dict[str, Worker] = {}
         self._placed: dict[Share, Worker] = {}
         self._losses: Counter[Share] = Counter()
@@ -65,7 +65,7 @@ class Workers:
                 self._placed[share] = choose_worker(share, self._wait_for(share), loads)
             return self._placed[share]
 
-    def call(self, share: Share, work: Callable[[Lab], Result]) -> Result:
+    def call[R](self, share: Share, work: Callable[[LocalLab], R]) -> R:
         """Nothing else of this run's is on the worker's machine meanwhile."""
         worker = self.place(share)
         with self._machines.setdefault(worker.machine, threading.Lock()):
@@ -80,20 +80,20 @@ class Workers:
             self._progress.say(line)
         return result
 
-    def _result(
-        self, worker: Worker, share: Share, work: Callable[[Lab], Result]
-    ) -> tuple[Result, list[str]] | None:
+    def _result[R](
+        self, worker: Worker, share: Share, work: Callable[[LocalLab], R]
+    ) -> tuple[R, list[str]] | None:
         """None if the worker has gone. Dask would wait for it to come back."""
         from distributed import KilledWorker
 
         future = self._client.submit(
-            remote.perform, self._session, share.name, work, workers=[worker.address], pure=False
+            remote.perform, self._sender, share.name, work, workers=[worker.address], pure=False
         )
         try:
             while worker.address in self._client.nthreads():
                 interrupt.check()
                 with suppress(TimeoutError):
-                    done: tuple[Result, list[str]] = future.result(_LOOK_SECONDS)
+                    done: tuple[R, list[str]] = future.result(_LOOK_SECONDS)
                     return done
         except KilledWorker:
             pass
@@ -116,7 +116,8 @@ class Workers:
     def _wait_for(self, share: Share) -> list[Worker]:
         """The workers that are there now. Having had a GPU worker, it waits for another."""
         wants_gpu = share.needs_gpu and any(worker.has_gpu for worker in self._known.values())
-        kind, deadline = "GPU " * wants_gpu + "worker", time.monotonic() + WAIT_FOR_WORKERS_SECONDS
+        kind = "GPU worker" if wants_gpu else "worker"
+        deadline = time.monotonic() + WAIT_FOR_WORKERS_SECONDS
         waiting = False
         while not (found := [w for w in self._present() if w.has_gpu or not wants_gpu]):
             if time.monotonic() > deadline:
@@ -173,7 +174,7 @@ def _connection_errors() -> tuple[type[Exception], ...]:
 
 
 @contextmanager
-def connect(address: str, session: Session, progress: Progress) -> Iterator[Workers]:
+def connect(address: str, sender: Sender, progress: Progress) -> Iterator[Workers]:
     try:
         import distributed
     except ImportError:
@@ -192,10 +193,10 @@ def connect(address: str, session: Session, progress: Progress) -> Iterator[Work
         raise BadInput(f"{wanted}, not {address!r}: {error}") from None
     with client:
         try:
-            yield Workers(client, session, progress)
+            yield Workers(client, sender, progress)
         finally:
             with suppress(Exception):  # the scheduler may be what failed
-                client.run(remote.close, session.name, on_error="ignore")
+                client.run(remote.close, sender.name, on_error="ignore")
 
 
 async def _require_a_scheduler(dask: Any, address: str) -> None:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+lazy from markdown_it import MarkdownIt
+
 from .lines import LITERAL, Line, join
 
 _FENCE = re.compile(r"^[ \t>]*+(?:[-*] |\d+\. )?(?:```|~~~)|<pre\b", re.MULTILINE)
@@ -28,8 +30,6 @@ def blocks(lines: list[Line]) -> Iterator[Block]:
     if not _FENCE.search(outside_strings(lines)):
         yield _between(lines)
         return
-    from markdown_it import MarkdownIt
-
     lines = [row for line in lines for row in _own_lines(line)]
     # Without these rules, fences also count right under <details> and at any depth.
     parser = MarkdownIt("commonmark", {"html": False}).disable(["inline", "code", "reference"])

@@ -4,6 +4,8 @@ import ast
 import builtins
 from collections.abc import Sequence
 
+lazy from pyflakes import checker, messages
+
 from torchwhen.common.errors import BadInput
 
 from .flow import bindings, callee, certain
@@ -51,8 +53,6 @@ _DYNAMIC = {"exec", "globals", "locals", "vars", "builtins", "__builtins__"}
 
 def undefined(tree: ast.Module) -> list[ast.Name]:
     """Each use of a name that nothing has defined by then."""
-    from pyflakes import checker, messages
-
     found = {
         (message.lineno, message.col)
         for message in checker.Checker(tree, withDoctest=False).messages

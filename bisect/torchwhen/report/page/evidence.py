@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal
 
-from torchwhen.model.metrics import MetricName, Sample
+from torchwhen.model.metrics import METRICS, Sample
 from torchwhen.model.results import Cell, Device, Setup
 from torchwhen.report import words
 from torchwhen.report.escape import plain
@@ -13,7 +13,7 @@ from torchwhen.report.page.verdicts import Entry
 
 # Where it goes in the dialog, its label and its text.
 Fact = tuple[Literal["result", "command", "output", "environment"], str, str]
-_MEASURED: tuple[MetricName, ...] = ("time", "memory", "leak")
+_MEASURED = [name for name, metric in METRICS.items() if metric.follows == "number"]
 
 
 def evidence(tables: Sequence[Table], entries: Mapping[str, Sequence[Entry]]) -> dict[str, object]:

@@ -103,7 +103,7 @@ def _table(
 
 def _square(cell: Cell | None, news: str | None, step: tuple[str, str] | None) -> Square:
     name = cell.outcome if cell else layout.NOT_RUN
-    classes = _class(name) + " flaky" * bool(cell and layout.is_flaky(cell))
+    classes = _class(name) + (" flaky" if cell and layout.is_flaky(cell) else "")
     label, sign = layout.state(cell), SIGNS[name]
     if step and name == "pass":
         way, kinds = step

@@ -103,5 +103,5 @@ def _change(change: Change, subject: str) -> Chip:
     lead = change.kind.replace("-", " ").capitalize()
     if step := change.step:
         lead += f" {('≥' if step.ratio > 1 else '≤') * step.floored}{step.ratio:.3g}x"
-    text = f"{change.before} → {change.after}" + ", with a rival cause" * bool(change.rivals)
+    text = f"{change.before} → {change.after}" + (", with a rival cause" if change.rivals else "")
     return Chip(_TONES.get(change.kind, "other"), subject, lead, text)

@@ -1,43 +1,34 @@
-"""Where every attempt comes from: the store if it is there, else a run that is then stored."""
+"""Attempts on this machine: from the store if they are there, else run and then stored."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, closing, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 
-from torchwhen.attempts.ahead import Ahead, Wish
+from torchwhen.attempts.ahead import Ahead
+from torchwhen.attempts.lab import Lab, Runs, Surroundings, Wish
 from torchwhen.attempts.scheduler import Scheduler
 from torchwhen.attempts.series import Ledger, Series
-from torchwhen.common import interrupt
 from torchwhen.common.errors import BadInput, Unavailable
 from torchwhen.common.files import cache_root
+from torchwhen.common.text import plural
 from torchwhen.envs.cache import LayerCache
 from torchwhen.envs.provider import Provider
 from torchwhen.envs.uv import Uv
 from torchwhen.model.attempt import Attempt
-from torchwhen.model.case import Case
+from torchwhen.model.config import Config
 from torchwhen.model.job import Job
 from torchwhen.model.options import Options
-from torchwhen.model.record import Record
 from torchwhen.model.release import Release
-from torchwhen.model.results import Device
 from torchwhen.progress import Progress
-from torchwhen.releases.catalog import Catalog
-from torchwhen.releases.commits import Commits
-from torchwhen.releases.configuration import load_config
-from torchwhen.releases.sources import Sources, package_index
-from torchwhen.report.privacy import redacted
-from torchwhen.running import host
+from torchwhen.releases.sources import package_index
 from torchwhen.running.executor import Executor
-from torchwhen.running.jobs import JobMaker
 from torchwhen.running.launch import Transcripts
 from torchwhen.store.attempts import FILE_NAME, Store
 
 
-class Lab:
-    def __init__(self, options: Options, progress: Progress) -> None:
-        self.options, self.progress = options, progress
-        self.config = load_config(options.config)
-        self.jobs = JobMaker(options, self.config)
-        self._root = root = cache_root()
+class LocalLab(Lab):
+    def __init__(self, options: Options, config: Config, progress: Progress) -> None:
+        self.options, self.config, self._progress = options, config, progress
+        root = cache_root()
         try:
             self.cache = LayerCache(root, self.config.cache_size)
             self.cache.sweep()
@@ -51,48 +42,36 @@ class Lab:
         )
         self.scheduler = Scheduler(self.executor, self.cache, options.jobs)
         self.store = Store(root / FILE_NAME)
-        self.commits = Commits(self.config.upstream_api, root / "commits", offline=options.offline)
-        self._names: list[str] = []
-        self._sources: dict[Device, Sources] = {}
-        self._catalogs: dict[Device, Catalog] = {}
         self._ledger = Ledger(self.store, self.executor, options)
         self._ahead = Ahead(self.executor, self._ledger, self.cache, options.jobs)
 
-    def name(self, releases: Sequence[str]) -> None:
-        """The catalogs will hold the nightlies, candidates and paths among these."""
-        self._names += releases
-        self._catalogs.clear()
+    def surroundings(self, job: Job, release: Release) -> Surroundings:
+        recipe = self.executor.recipe(job, release)
+        return Surroundings(recipe.build, recipe.interpreter.version, recipe.dependencies)
 
-    def sources(self, device: Device) -> Sources:
-        if device not in self._sources:
-            self._sources[device] = Sources(
-                self.config,
-                self._root / "index",
-                device,
-                only=self.options.source,
-                variant=self.options.cuda,
-                gpu=None if self.options.scheduler else host.gpu(),  # or each worker chooses
-                offline=self.options.offline,
-            )
-        return self._sources[device]
+    def prepare(self, runs: Runs) -> None:
+        """Build side by side, unless the first has run, as it has in a replay."""
+        if runs and self._needs_running(*runs[0]):
+            self.scheduler.prepare(runs)
 
-    def catalog(self, device: Device = "cpu") -> Catalog:
-        if device not in self._catalogs:
-            try:
-                self._catalogs[device] = self.sources(device).catalog(self._names)
-            except Unavailable:
-                if device == "cpu":
-                    raise
-                self._catalogs[device] = self.catalog().without_builds("no source has CUDA builds")
-        return self._catalogs[device]
+    def in_turn(self, columns: Sequence[Runs]) -> Iterator[Runs]:
+        """Every cell of a release runs before the next, so that each environment is needed once."""
+        for done, column in enumerate(columns, 1):
+            if due := [run for run in column if self._needs_running(*run)]:
+                left = f"{plural(len(columns) - done, 'release')} to go"
+                self._progress.say(f"torch {due[0][1]}: {plural(len(due), 'cell')}, {left}")
+                lead = column.index(due[0])
+                self.run_together(due, [coming[lead] for coming in columns[done : done + 1]])
+            yield column
 
-    def redacted[R: Record](self, result: R) -> R:
-        return redacted(result, [*self.config.sources.values(), *self.options.env])
-
-    def show_made_script(self, case: Case) -> None:
-        if case.edits:
-            self.progress.say(f"Made a script of {case.name} ({'; '.join(case.edits)}):\n")
-            self.progress.say(case.source)
+    def run_together(self, runs: Runs, ahead: Runs = ()) -> None:
+        """First attempts. The downloads `ahead` go beside them, and end before any timing."""
+        with self.scheduler.crowd() as pool:
+            due = (run for run in ahead if self._needs_running(*run))
+            tasks = [pool.submit(self.executor.prepare, *run) for run in due]
+            shared = (run for run in runs if not run[0].runs_alone)
+            for task in tasks + [pool.submit(self._attempt_in_a_crowd, *run) for run in shared]:
+                task.result()
 
     def expect(self, wishes: Sequence[Wish]) -> None:
         self._ahead.expect(wishes)
@@ -107,7 +86,7 @@ class Lab:
         except Unavailable as error:
             return Attempt("unavailable", str(error))
 
-    def attempt_in_a_crowd(self, job: Job, release: Release) -> None:
+    def _attempt_in_a_crowd(self, job: Job, release: Release) -> None:
         """Get the first attempt done beside other work, which may be to blame for a limit."""
         with suppress(Unavailable):
             if not (series := self._ledger.of(job, release)).attempts:
@@ -122,11 +101,8 @@ class Lab:
         except Unavailable as error:
             return Attempt("unavailable", str(error))
 
-    def round(self, runs: Sequence[tuple[Job, Release]], number: int) -> list[Attempt]:
-        """Attempts made back to back, to be compared. They are replayed all together or not at all.
-
-        `number` tells apart rounds of the same runs.
-        """
+    def round(self, runs: Runs, number: int) -> list[Attempt]:
+        """A round is replayed all together or not at all."""
         self._ahead.stop()
         tag = number, [(str(release), job.needs) for job, release in runs]
 
@@ -151,7 +127,7 @@ class Lab:
                     series.keep(result)
         return [each if isinstance(each, Attempt) else each.attempts[0] for each in slots]
 
-    def needs_running(self, job: Job, release: Release) -> bool:
+    def _needs_running(self, job: Job, release: Release) -> bool:
         try:
             return not self._ledger.of(job, release).attempts
         except Unavailable:
@@ -160,8 +136,3 @@ class Lab:
     def close(self) -> None:
         self._ahead.stop()
         self.store.close()
-
-
-def open_lab(options: Options, progress: Progress) -> AbstractContextManager[Lab]:
-    interrupt.reset()
-    return closing(Lab(options, progress))

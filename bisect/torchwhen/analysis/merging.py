@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from packaging.version import Version
 
 from torchwhen.analysis.findings import in_table
+from torchwhen.analysis.replay import replay_row
+from torchwhen.analysis.shards import Part, shard_releases
 from torchwhen.common.errors import BadInput
 from torchwhen.common.text import ranges
 from torchwhen.model.results import CaseInfo, Device, Matrix, Shard
-from torchwhen.workflows.replay import replay_row
-from torchwhen.workflows.shards import Part, shard_releases
 
 _SEVERAL_HOSTS = (
     "Each shard measured on its own host. Steps come from one shard's interleaved runs; do not"
@@ -54,7 +54,8 @@ def merge_shards(matrices: Sequence[Matrix]) -> Matrix:
     if missing := [part for part in parts if part.index not in shards and blocks[part]]:
         lost = ranges([name for part in missing for name in blocks[part]], first.releases)
         which = ", ".join(map(str, missing))
-        notes.append(f"Not run: {lost}. This report lacks shard{'s' * (len(missing) > 1)} {which}.")
+        noun = "shards" if missing[1:] else "shard"
+        notes.append(f"Not run: {lost}. This report lacks {noun} {which}.")
     if len(shards) > 1 and any(case.kernel for case in first.cases):
         notes.append(_SEVERAL_HOSTS)
     whole = {"host": _hosts(matrices), "notes": tuple(notes), "shard": None}

@@ -3,7 +3,7 @@
 import re
 
 from torchwhen.model.attempt import Attempt
-from torchwhen.search.messages import wording
+from torchwhen.model.messages import wording
 
 # Corrupt memory raises any of the other signals, anywhere later. These come at the faulty call.
 _EXACT_SIGNALS = {"SIGFPE", "SIGILL"}
