@@ -56,11 +56,11 @@ def unchanged(found: Steps) -> bool:
     return not found.steps and not found.unsure
 
 
-def like_the_matrix(machine: Machine) -> Steps:
+def like_the_matrix(machine: Machine, budget: int = 120) -> Steps:
     hinted = [round(n * (COUNT - 1) / 30) for n in range(31)]
     known = dict(zip(hinted, machine(hinted), strict=True))
     machine.ran.clear()
-    return find_steps(COUNT, machine, threshold=0.5, survey=False, budget=30, known=known)
+    return find_steps(COUNT, machine, threshold=0.5, survey=False, budget=budget, known=known)
 
 
 FLAT = history({0: 1})
@@ -227,7 +227,7 @@ def test_hints_place_the_largest_steps_and_leave_the_rest_unsure() -> None:
     true = {("down", 1, 2), ("up", 15, 16), ("down", 21, 22)}
     largest = []
     for machine in machines(THREE_STEPS):
-        found = like_the_matrix(machine)
+        found = like_the_matrix(machine, 30)
         assert len(machine.ran) <= 30
         assert set() < set(named(found)) <= true
         for _, before, after in true - set(named(found)):
@@ -249,10 +249,23 @@ def test_a_slow_hint_does_not_hide_the_step_after_it() -> None:
     assert named(found) == [("up", 4, 5)]
 
 
-def test_hints_that_agree_cost_no_runs() -> None:
-    machine = Machine(FLAT)
-    assert unchanged(find_steps(COUNT, machine, survey=True, known={0: 1.0, 9: None, 52: 1.02}))
-    assert not machine.ran
+def test_hints_that_agree_cost_only_the_pairs_that_give_the_ratio() -> None:
+    machine = Machine(FLAT, outliers=0)
+    found = find_steps(COUNT, machine, survey=True, known={0: 1.0, 9: None, 52: 1.02})
+    assert unchanged(found)
+    assert set(machine.ran) == {0, 52}
+    assert 0.8 < found.across_all.low < found.across_all.high < 1.25
+
+
+def test_a_step_is_never_passed_over_among_releases_that_all_differ() -> None:
+    for seed in range(60):
+        found = like_the_matrix(Machine(history({0: 0.59, 24: 1.35}), seed, noise=0.2))
+        assert ("up", 23, 24) in named(found) or any(a <= 23 < b for a, b in found.unsure)
+
+
+def test_a_matrix_settles_three_steps() -> None:
+    found = [like_the_matrix(machine) for machine in machines(THREE_STEPS)]
+    assert fmean(len(f.steps) == 3 and not f.unsure for f in found) >= 0.95
 
 
 def test_a_budget_that_runs_out_narrows_the_doubt() -> None:

@@ -22,10 +22,11 @@ CELLS = {
     [
         (["xx+++xx++"], ">=1.9,!=2.2.*"),
         ([".x++x.x.+", ".+.++.+.+"], ">=1.9,!=2.1.*,!=2.2.*,!=2.3.0"),
-        (["+++++++xx"], ">=1.8,<2.3"),
-        (["+...+...."], ">=1.8,<=2.1.0"),
-        (["+...u...+"], ">=1.8,!=1.8.1,!=1.9.*,!=2.1.*,!=2.2.*,!=2.3.0"),
-        (["s.......+", "+.......+", "x.......x"], ">=1.8"),
+        (["+++++++xx"], "<2.3"),
+        (["+...+...."], ""),
+        (["+...u...+"], "!=1.8.1,!=1.9.*,!=2.1.*,!=2.2.*,!=2.3.0"),
+        (["s.......+", "+.......+", "x.......x"], ""),
+        (["u.+.+...u"], ""),
         (["x.......x"], None),
         (["a.......a", "+.......+"], None),
         (["s.......s"], None),
@@ -43,9 +44,10 @@ def test_the_range_holds_only_what_ran_well_or_lies_between_such(rows, supported
     assert find_support(cells, "cpu", KNOWN, asked, KNOWN[-1]).supported == supported
 
 
-@given(st.lists(st.booleans(), min_size=len(KNOWN), max_size=len(KNOWN)), st.booleans())
-def test_a_specifier_admits_exactly_the_releases_that_work(marks, open_ended):
+@given(st.lists(st.booleans(), min_size=len(KNOWN), max_size=len(KNOWN)))
+def test_a_specifier_admits_exactly_the_releases_that_work(marks):
     works = dict(zip(map(Version, KNOWN), marks, strict=True))
-    allowed = SpecifierSet(specifier(works, open_ended=open_ended) or "<0")
+    found = specifier(works, [version for version in works if not works[version]])
+    allowed = SpecifierSet("<0" if found is None else found)
     assert {version: version in allowed for version in works} == works
-    assert ("9.0" in allowed) == (open_ended and marks[-1])
+    assert ("0.1" in allowed, "9.0" in allowed) == (marks[0], marks[-1])

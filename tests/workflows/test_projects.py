@@ -251,7 +251,7 @@ def test_any_command_is_bisected_and_125_is_a_skip(library):
     verdict = json.loads(done.stdout)
     (change,) = verdict["changes"]
     assert (change["before"], change["after"], change["untested"]) == ("1.2.0", "1.3.0", ["1.2.1"])
-    assert verdict["support"][0]["supported"] == ">=1.0,<1.2.1"
+    assert verdict["support"][0]["supported"] == "<1.2.1"
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ from torchwhen.search.question import Inconclusive, Question, require_a_runnable
 DEFAULT_THRESHOLD = 0.10
 # A matrix looks only for what stands out in single runs, so that it ends in minutes.
 _MATRIX_THRESHOLD = 0.50
-_MATRIX_BUDGET = 24
+_MATRIX_BUDGET = 120
 _RIVAL_BUDGET = 40
 
 
@@ -119,7 +119,13 @@ class Measuring:
         if unsure:
             return Answer("inconclusive", advice)
         start, end = history.names[measured[0]], history.names[measured[-1]]
-        return Answer("no-change", _still(self._metric, self._threshold, f"from {start} to {end}"))
+        summary = _still(self._metric, self._threshold, f"from {start} to {end}")
+        if ends := found.across_all:
+            summary += (
+                f" {names[ends.after]} is at {ends.ratio:.3g}x of {names[ends.before]}"
+                f" (95% interval {ends.low:.3g} to {ends.high:.3g})."
+            )
+        return Answer("no-change", summary)
 
     def _round(self, runs: list[tuple[Job, int]]) -> list[Attempt]:
         name = tuple((job.needs, position) for job, position in runs)
@@ -165,6 +171,7 @@ def join_steps(parts: Sequence[tuple[Finding, Sequence[str]]], percent: float | 
     ]
     changes = tuple(change for finding in compared for change in finding.changes)
     status: Status
+    remarks = doubts
     if changes:
         status, summary = "found", _moved(first.metric, threshold, len(changes))
     elif doubts:
@@ -172,9 +179,10 @@ def join_steps(parts: Sequence[tuple[Finding, Sequence[str]]], percent: float | 
     elif len(compared) > 1:
         span = f"within any shard, from {measured[0][1][0]} to {measured[-1][1][-1]}"
         status, summary = "no-change", _still(first.metric, threshold, span)
+        remarks = [finding.summary for finding in compared]  # each has its own ratio
     else:
         status, summary = first.status, first.summary
-    notes = tuple(dict.fromkeys([*doubts, *(note for each, _ in parts for note in each.notes)]))
+    notes = tuple(dict.fromkeys([*remarks, *(note for each, _ in parts for note in each.notes)]))
     return first.having(status=status, summary=summary, changes=changes, notes=notes)
 
 

@@ -27,7 +27,9 @@ def search(row: Row, question: Question) -> tuple[Search, Verdict]:
         answer = search_failure(row.history, question)
     done = Search(row, answer, job.metric, question, holds)
     finding, cells = make_finding(done), row.cells(answer.followed)
-    support = row.support(cells, (cell.release for cell in cells)) if job.case.command else None
+    support = None
+    if job.case.command and job.follows == "failure":  # a pass says nothing of a time or an output
+        support = row.support(cells, (cell.release for cell in cells))
     return done, bare_verdict(job, finding, cells, support)
 
 

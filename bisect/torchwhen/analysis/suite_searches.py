@@ -51,25 +51,40 @@ def search_ends(row: Row, question: Question) -> Found | None:
     span = question.span(len(history))
     if good is not None and not history.first(good).ran:
         return None
-    for bad, run in history.sweep(
-        coarse_to_fine(*span) if question.bad is None else [question.bad]
-    ):
-        if not run.failed:
-            continue
-        suite = Suite(row)
-        passed = {} if good is None else suite.outcomes(good)
-        tests = [
-            test
-            for test, attempt in suite.outcomes(bad).items()
-            if _is_wanted(attempt, question) and (good is None or passed[test].outcome == "pass")
-        ]
-        if tests:
-            finding = _folded(suite.follow(tests, bad, span, good), row)
-            cells = suite.cells()
-            return Found(
-                [finding], cells, row.support(cells, (history.names[n] for n in suite.runs))
-            )
-    return None
+    found, failed_on, passed = None, dict[str, int](), set[str]()
+    order = coarse_to_fine(*span) if question.bad is None else [question.bad]
+    for position, run in history.sweep(order):
+        bad = position if run.failed and not found else None
+        # A test that fails everywhere must not end the search for one that comes and goes.
+        for test, attempt in run.tests.items():
+            if attempt.outcome == "pass":
+                passed.add(test)
+            elif _is_wanted(attempt, question):
+                failed_on.setdefault(test, position)
+        if found and (varying := failed_on.keys() & passed):
+            bad = failed_on[min(varying)]
+            passed -= varying
+        if bad is not None:
+            found = _follow_from(row, question, bad) or found
+        if found and (found.findings[0].changes or good is not None):
+            return found
+    # Again, so that its cells show every release that has run since.
+    return found and _follow_from(row, question, next(iter(failed_on.values())))
+
+
+def _follow_from(row: Row, question: Question, bad: int) -> Found | None:
+    suite, good = Suite(row), question.good
+    passed = {} if good is None else suite.outcomes(good)
+    tests = [
+        test
+        for test, attempt in suite.outcomes(bad).items()
+        if _is_wanted(attempt, question) and (good is None or passed[test].outcome == "pass")
+    ]
+    if not tests:
+        return None
+    finding = _folded(suite.follow(tests, bad, question.span(len(row.releases)), good), row)
+    cells = suite.cells()
+    return Found([finding], cells, row.support(cells, (row.names[n] for n in suite.runs)))
 
 
 def _is_wanted(attempt: Attempt, question: Question) -> bool:

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 
-from torchwhen.analysis import backtrace, nightlies
+from torchwhen.analysis import backtrace, nightlies, pin
 from torchwhen.analysis.row import Row, Search
 from torchwhen.analysis.searching import search
 from torchwhen.model.results import Verdict
 from torchwhen.search.question import Question
 
-STEPS: tuple[Callable[[Search, Verdict], Verdict], ...] = (nightlies.narrow, backtrace.add)
+STEPS: tuple[Callable[[Search, Verdict], Verdict], ...] = (nightlies.narrow, backtrace.add, pin.add)
 
 
 def find_verdict(row: Row, question: Question) -> Verdict:

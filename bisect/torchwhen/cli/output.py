@@ -6,12 +6,12 @@ from collections.abc import Callable
 from torchwhen.common.errors import BadInput
 from torchwhen.common.text import printable
 from torchwhen.progress import LogProgress, Progress, TerminalProgress
-lazy from torchwhen.model.results import Cell, Matrix, Verdict
+lazy from torchwhen.model.results import Cell, Comparison, Matrix, Verdict
 lazy from torchwhen.report import comment, terminal
 lazy from torchwhen.report.markdown import matrix_markdown
 lazy from torchwhen.report.privacy import redacted
 
-type Result = Verdict | Matrix | Cell
+type Result = Verdict | Matrix | Cell | Comparison
 
 
 def progress() -> Progress:
@@ -38,6 +38,8 @@ def _json(result: Result) -> str:
 def _text(result: Result) -> str:
     if isinstance(result, Verdict):
         return terminal.verdict_text(result)
+    if isinstance(result, Comparison):
+        return terminal.comparison_text(result)
     return (
         terminal.matrix_text(result) if isinstance(result, Matrix) else terminal.cell_text(result)
     )
@@ -46,6 +48,8 @@ def _text(result: Result) -> str:
 def _markdown(result: Result) -> str:
     if isinstance(result, Verdict):
         return printable(comment.verdict_markdown(result))
+    if isinstance(result, Comparison):
+        return printable(comment.comparison_markdown(result))
     if isinstance(result, Cell):
         return printable(comment.cells_markdown((result,), "outcome"))
     return printable(matrix_markdown(result, plots=False))

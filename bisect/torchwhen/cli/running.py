@@ -11,7 +11,7 @@ from torchwhen.common.text import printable
 lazy from torchwhen import api
 lazy from torchwhen.workflows.request import read_one_case
 lazy from torchwhen.workflows.session import open_session
-lazy from torchwhen.workflows.single import run_once
+lazy from torchwhen.workflows.single import run_case
 
 INCONCLUSIVE = 3
 _EXIT_STATUS = {"found": 0, "inconclusive": INCONCLUSIVE, "no-change": 4}
@@ -19,7 +19,7 @@ _EXIT_STATUS = {"found": 0, "inconclusive": INCONCLUSIVE, "no-change": 4}
 Case = Annotated[str | None, typer.Argument(help="A case's name, a file, or - for standard input.")]
 Good = Annotated[str | None, flags.flag("--good", "V", "It passes on this release.")]
 Bad = Annotated[str | None, flags.flag("--bad", "V", "It fails on this release.")]
-Release = Annotated[str, flags.flag("--release", "V", "Run on this release.")]
+Releases = Annotated[list[str], flags.flag("--release", "V", "Run on this release; repeatable.")]
 
 
 @flags.with_options
@@ -52,18 +52,20 @@ def bisect(
 @flags.with_options
 def run(
     context: typer.Context,
-    release: Release,
+    releases: Releases,
     case: Case = None,
     as_json: flags.Json = False,
     as_markdown: flags.Markdown = False,
     **options: Any,
 ) -> None:
-    """Run a script on one release, and show its whole output.
+    """Run a script on a release and show its whole output, or on several and compare them.
 
     Exit status: 0 if it ran, whatever the outcome; 3 if it could not.
     """
 
-    def show(stdout: Path, stderr: Path) -> None:
+    def show(release: str, stdout: Path, stderr: Path) -> None:
+        if releases[1:]:
+            print(f"On {release}:", file=sys.stderr)
         to_stdout = sys.stderr if as_json or as_markdown else sys.stdout
         for path, stream in ((stdout, to_stdout), (stderr, sys.stderr)):
             with path.open(encoding="utf-8", errors="replace") as transcript:
@@ -75,8 +77,9 @@ def run(
     answer = output.answerer(as_json, as_markdown)
     found, chosen = read_one_case("run", case, flags.command(context), options)
     with open_session(chosen, output.progress()) as session:
-        cell = run_once(session, found, release, show)
-    if cell.outcome in ("crash", "timeout", "oom"):
-        sys.stderr.write(printable(cell.stack))
-    answer(cell)
-    raise typer.Exit(INCONCLUSIVE if cell.outcome == "unavailable" else 0)
+        result = run_case(session, found, releases, show)
+    for cell in result.cells:
+        if cell.outcome in ("crash", "timeout", "oom"):
+            sys.stderr.write(printable(cell.stack))
+    answer(result if releases[1:] else result.cells[0])
+    raise typer.Exit(0 if all(cell.attempts for cell in result.cells) else INCONCLUSIVE)

@@ -131,7 +131,7 @@ class Support(Record):
     """The torch releases on which a project's command passes, as PEP 440 specifiers."""
 
     device: Device
-    supported: str | None  # None if no release is known to work
+    supported: str | None  # empty if none is known to fail, None if none is known to work
     declared: str | None = None  # by the project; empty for any release, None if it names no torch
     notes: tuple[str, ...] = ()
 
@@ -166,8 +166,17 @@ class Verdict(Finding):
     edits: tuple[str, ...] = ()  # what was done to pasted text to get the script
     stack: str = ""
     backtrace: str = ""
+    avoid: str | None = None  # a PEP 440 specifier that keeps clear of the change
+    avoid_note: str = ""  # what is known of later releases
     support: tuple[Support, ...] = ()
     cells: tuple[Cell, ...] = ()
+
+
+class Comparison(Record):
+    """What `run` answers for several releases."""
+
+    cells: tuple[Cell, ...]
+    diffs: tuple[str, ...]  # of each one's output against that of the one before; empty if alike
 
 
 class ShardRow(Record):

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from tabulate import tabulate
 
 from torchwhen.model.metrics import MetricName
-from torchwhen.model.results import Cell, Change, Support, Verdict
+from torchwhen.model.results import Cell, Change, Comparison, Support, Verdict
 from torchwhen.report import words
 from torchwhen.report.escape import fenced, inline, link
 from torchwhen.report.terminal import cell_columns, is_of_tests, shown_cells
@@ -27,6 +27,12 @@ def cells_markdown(cells: tuple[Cell, ...], metric: MetricName, *, of_tests: boo
     return tabulate(
         rows, ["Test", *header] if of_tests else header, "github", disable_numparse=True
     )
+
+
+def comparison_markdown(comparison: Comparison) -> str:
+    diffs = (fenced(diff, "diff") for diff in comparison.diffs if diff)
+    table = cells_markdown(comparison.cells, "outcome")
+    return "\n\n".join([table, *diffs, *words.sameness(comparison)])
 
 
 def change_markdown(change: Change, metric: MetricName) -> str:
@@ -64,4 +70,5 @@ def _blocks(verdict: Verdict) -> Iterator[str]:
             yield f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
     yield "To repeat it:"
     yield fenced(verdict.command, "sh")
+    yield from map(inline, words.pin(verdict))
     yield from support_markdown(verdict.support)

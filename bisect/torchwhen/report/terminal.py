@@ -6,7 +6,7 @@ from statistics import median
 
 from torchwhen.common.text import plural, printable
 from torchwhen.model.metrics import KERNEL_METRICS, METRICS, MetricName
-from torchwhen.model.results import Cell, Finding, Matrix, Verdict
+from torchwhen.model.results import Cell, Comparison, Finding, Matrix, Verdict
 from torchwhen.report import words
 
 _STACK_LINES = 24
@@ -24,6 +24,7 @@ def verdict_text(verdict: Verdict) -> str:
         list(words.small_print(verdict)),
         *(_indented(text) for text in (verdict.stack, verdict.backtrace) if text),
         [f"Repeat with: {verdict.command}"],
+        words.pin(verdict),
         *map(words.support, verdict.support),
     ]
     return printable("\n\n".join("\n".join(lines) for lines in sections if lines))
@@ -50,6 +51,13 @@ def cell_text(cell: Cell) -> str:
     detail = "".join(f": {text}" for text in rest if text)
     return printable(
         f"{words.subject(cell)} on {cell.release} ({cell.device}): {cell.outcome}{detail}"
+    )
+
+
+def comparison_text(comparison: Comparison) -> str:
+    cells = "\n".join(map(cell_text, comparison.cells))
+    return printable(
+        "\n\n".join([*filter(None, comparison.diffs), cells, *words.sameness(comparison)])
     )
 
 

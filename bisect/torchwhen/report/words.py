@@ -6,7 +6,7 @@ from packaging.version import Version
 
 from torchwhen.common.text import plural, ranges, some_of
 from torchwhen.model.metrics import METRICS, MetricName
-from torchwhen.model.results import Cell, Change, Finding, Step, Support, Verdict
+from torchwhen.model.results import Cell, Change, Comparison, Finding, Step, Support, Verdict
 
 _TESTS_NAMED = 5
 _HEADLINES = {
@@ -89,9 +89,23 @@ def commits(change: Change) -> str:
 
 
 def support(found: Support) -> list[str]:
-    supported = "no release that ran" if found.supported is None else f"torch{found.supported}"
+    words = {None: "no release that ran", "": "every release that ran"}
+    supported = words.get(found.supported, f"torch{found.supported}")
     declared = "no torch" if found.declared is None else f"torch{found.declared}"
     return [*found.notes, f"Supported on {found.device}: {supported}. Declared: {declared}."]
+
+
+def pin(verdict: Verdict) -> list[str]:
+    if not verdict.avoid:
+        return []
+    return [f"To avoid it, require torch{verdict.avoid}. {verdict.avoid_note}"]
+
+
+def sameness(comparison: Comparison) -> list[str]:
+    ran = all(cell.attempts for cell in comparison.cells)
+    return (
+        ["They print the same."] if ran and comparison.diffs and not any(comparison.diffs) else []
+    )
 
 
 def tally(cell: Cell) -> str:

@@ -7,8 +7,9 @@ from torchwhen.envs.environment import Environment
 from torchwhen.model.attempt import Attempt
 
 _FRAME = re.compile(r'(?m)^  File "(?:[^"]*/site-packages/)?([^"]+)", line \d+, in (\S+)')
+_PYTESTS_FRAME = re.compile(r"(?m)^(?:\S*/site-packages/)?(\S+\.py):\d+: (?:in (\S+))?")
 _PYTHONS_OWN = re.compile(r"<|(.*/)?python3\.\d+/")
-_MISSING = re.compile(r"(?m)^ModuleNotFoundError: No module named '([\w.]+)'")
+_MISSING = re.compile(r"(?m)^(?:E +)?ModuleNotFoundError: No module named '([\w.]+)'")
 _LOOKED_IN = re.compile(r"(?:cannot import name \S+ from|No module named|module) '(\w+)")
 _WANTS = r"(?:requir|\bneed|upgrade|at least|minimum|too old|not supported|unsupported|compatible)"
 _A_TORCH = r"torch\b[^\n/]{0,40}?(?:\d\.\d|version)"
@@ -64,7 +65,7 @@ class Blame:
         """The package and function of each frame below the user's code, innermost first."""
         frames = []
         last = attempt.stack.rpartition("(most recent call last):")[2]
-        for file, function in _FRAME.findall(last)[::-1]:
+        for file, function in (_FRAME.findall(last) or _PYTESTS_FRAME.findall(last))[::-1]:
             top = file.partition("/")[0].removesuffix(".py")
             if package := "torch" if "/torch/" in f"/{file}" else self._package_of(top):
                 frames.append((package, function))

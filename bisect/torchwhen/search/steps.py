@@ -46,7 +46,6 @@ _TURN_RISK = 0.025  # at each look, of following noise or the wrong half
 _CLAIM_RISK = 0.05  # over all looks, of being sure of a change that is only just the threshold
 _FEWEST_PAIRS = 4
 _BLUR = 1.15  # in noises: the finest threshold for one gap in a survey
-_FAINT = 4  # in noises: a gap between single runs that chance could well have made
 
 
 @dataclass(frozen=True)
@@ -78,6 +77,7 @@ class Steps:
     steps: tuple[Step, ...]
     unsure: tuple[Range, ...]
     noise: float
+    across_all: Step | None = None  # with no step, what "no change" rests on
 
 
 def find_steps(
@@ -93,7 +93,8 @@ def find_steps(
     """Find where `measure` moves by `threshold` (relative) and `floor` (absolute) or more.
 
     A survey runs every release; otherwise the search bisects the difference between the ends.
-    `known` values, if there are any, replace both: only the gaps that they suggest are examined.
+    `known` values, if there are any, replace both: the gaps that they suggest are examined,
+    and then the ends of each stretch between those.
     Changes that cancel out between the ends, or between two known values, go unseen.
     No more than `budget` runs are made.
     """
@@ -113,7 +114,8 @@ def find_steps(
     else:
         search.between_ends(count - 1)
     steps = sorted(search.steps, key=lambda step: step.before)
-    return Steps(tuple(steps), _merged(search.unsure), sampler.noise)
+    across_all = None if steps or search.unsure else search.across_all()
+    return Steps(tuple(steps), _merged(search.unsure), sampler.noise, across_all)
 
 
 class _Search:
@@ -124,7 +126,7 @@ class _Search:
         self.unsure: list[Range] = []
         self.splits: list[int] = []
         self.judged: set[tuple[Range, _Care]] = set()
-        self.fresh: dict[Range, Estimate] = {}  # what confirming measured
+        self.confirmed: dict[Range, Pairs] = {}  # what confirming measured
 
     def between_ends(self, last: int) -> None:
         """Move each end inwards to a release that runs, then explain their difference."""
@@ -160,7 +162,6 @@ class _Search:
 
         gaps = list(pairwise(values))
         self.sampler.learn_noise([self.sampler.log_ratio(values[a], values[b]) for a, b in gaps])
-        faint = _FAINT * self.sampler.noise
 
         def prominence(gap: Range) -> float:
             before, after = values[gap[0]], values[gap[1]]
@@ -169,14 +170,21 @@ class _Search:
 
         while gaps and prominence(gap := max(gaps, key=prominence)):
             gaps.remove(gap)
-            doubts = len(self.unsure)
             self._explain(gap, _HINT)
             if self._stretches(gap) == [gap]:
                 # The higher value was a slow run, which also distorts the gap on its other side.
                 values.update(dict.fromkeys(gap, min(values[i] for i in gap)))
-            elif prominence(gap) < faint and not self._stands_out(gap):
-                # Noise alone makes a few such gaps, so leaving one open is no cause for doubt.
-                del self.unsure[doubts:]
+        # Single runs can hide a step, and small ones add up, so "no change" rests on fresh pairs.
+        for stretch in self._stretches((min(values), max(values))) if values else ():
+            self._explain(stretch, _HINT)
+
+    def across_all(self) -> Step | None:
+        """The ratio between the first and the last release that were measured."""
+        if len(measured := self.sampler.measured - self.sampler.unmeasurable) < 2:
+            return None
+        ends = min(measured), max(measured)
+        pairs = self._best_pairs(ends)
+        return self._step(ends, pairs, self.sampler.estimate(pairs)) if len(pairs) > 1 else None
 
     def _screen(self, gaps: list[Range]) -> None:
         """Go on running the releases beside the gaps in doubt, confirming those that are clear."""
@@ -287,7 +295,7 @@ class _Search:
             if len(pairs) < _FEWEST_PAIRS:
                 break
             change, threshold = self.sampler.estimate(pairs), self.sampler.threshold(pairs)
-            self.fresh[span] = change
+            self.confirmed[span] = pairs
             if care.dismisses(change, threshold):
                 return
             # Releases differ by a few percent for real, so stopping early takes a change that is
@@ -332,7 +340,7 @@ class _Search:
     def _left_over(self, span: Range) -> bool:
         """Whether the ends differ by more than what was found between them."""
         inside = sorted(part for part in self._taken() if span[0] <= part[0] < span[1])
-        found = [self.fresh.get(part) or self._estimate(part) for part in inside]
+        found = [self.sampler.estimate(self._best_pairs(part)) for part in inside]
         rest = difference(self._estimate(span), total(found))
         return rest.size - rest.error >= self._threshold(span)
 
@@ -342,6 +350,9 @@ class _Search:
         if not between:
             return None
         return next((i for i in self.splits if i in between), between[len(between) // 2])
+
+    def _best_pairs(self, span: Range) -> Pairs:
+        return self.confirmed.get(span) or self.sampler.explored[span]
 
     def _estimate(self, span: Range) -> Estimate:
         return self.sampler.estimate(self.sampler.explored[span])

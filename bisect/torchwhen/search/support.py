@@ -53,26 +53,45 @@ def find_support(
     allowed = SpecifierSet(declared or "")
     if beyond := [n for n in known if n in ran and not allowed.contains(n, prereleases=True)]:
         notes.append(f"The declared torch{declared} was overridden to run {', '.join(beyond)}.")
-    supported = specifier(works, open_ended=bool(names) and Version(names[-1]) >= Version(newest))
+    seen_to_fail = {
+        Version(cell.release)
+        for cell in cells
+        if cell.attempts and not _is_fine(cell) and cell.case not in hopeless
+    }
+    supported = specifier(works, seen_to_fail)
+    if supported is not None:
+        notes += _open_ends(works, seen_to_fail, Version(newest))
     return Support(device=device, supported=supported, declared=declared, notes=tuple(notes))
 
 
-def specifier(works: dict[Version, bool], *, open_ended: bool) -> str | None:
-    """Admits exactly the releases that work, and with `open_ended` those still to come."""
+def specifier(works: dict[Version, bool], seen_to_fail: Collection[Version]) -> str | None:
+    """Admits the releases that work. It has a bound only where one beyond was seen to fail.
+
+    Empty if it admits every release, and None if none works.
+    """
     good = [version for version, fine in works.items() if fine]
     if not good:
         return None
-    parts = [f">={_short(good[0])}"]
+    parts = [f">={_short(good[0])}"] if any(bad < good[0] for bad in seen_to_fail) else []
     inside = [version for version in works if good[0] <= version <= good[-1]]
     for (major, minor), group in groupby(inside, lambda version: version.release[:2]):
         patches = list(group)
         bad = [version for version in patches if not works[version]]
         parts += [f"!={major}.{minor}.*"] if bad == patches else [f"!={version}" for version in bad]
-    if after := [version for version in works if version > good[-1]]:
-        parts.append(f"<{_short(after[0])}")
-    elif not open_ended:
-        parts.append(f"<={good[-1]}")
+    if any(bad > good[-1] for bad in seen_to_fail):
+        after = next((version for version in works if version > good[-1]), None)
+        parts.append(f"<{_short(after)}" if after else f"<={good[-1]}")
     return ",".join(parts)
+
+
+def _open_ends(
+    works: dict[Version, bool], seen_to_fail: Collection[Version], newest: Version
+) -> Iterator[str]:
+    good = [version for version, fine in works.items() if fine]
+    if not any(bad < good[0] for bad in seen_to_fail):
+        yield f"The range has no floor: nothing is known of releases before {good[0]}."
+    if good[-1] < newest and not any(bad > good[-1] for bad in seen_to_fail):
+        yield f"The range has no cap: nothing is known of releases after {good[-1]}."
 
 
 def _is_fine(cell: Cell) -> bool:

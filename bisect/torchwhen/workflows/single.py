@@ -1,26 +1,44 @@
-"""`run`: one cell, with its whole output."""
+"""`run`: a cell on each of some releases, with its whole output."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from itertools import pairwise
 from pathlib import Path
 
+from torchwhen.analysis.row import Row
 from torchwhen.attempts.local import LocalLab
+from torchwhen.model.attempt import Attempt
 from torchwhen.model.case import Case
-from torchwhen.model.results import Cell
+from torchwhen.model.results import Comparison
+from torchwhen.search.outputs import comparable, output_diff
 from torchwhen.workflows.session import Session
 
+Show = Callable[[str, Path, Path], None]  # a release, and files with its standard output and error
 
-def run_once(
-    session: Session[LocalLab], case: Case, release: str, show: Callable[[Path, Path], None]
-) -> Cell:
-    """`show` gets files with all of standard output and error. It always runs anew."""
-    job = session.jobs.only_job(case, "outcome")
-    session.catalogs.include([release])
-    row = session.row(job, [session.catalogs.of(job.device).find(release)])
+
+def run_case(
+    session: Session[LocalLab], case: Case, releases: Sequence[str], show: Show
+) -> Comparison:
+    """It always runs anew."""
+    job = session.jobs.only_job(case, "output" if releases[1:] else "outcome")
+    session.catalogs.include(releases)
+    found = map(session.catalogs.of(job.device).find, releases)
+    row = session.row(job, list(dict.fromkeys(found)))
     session.show_made_script(case)
-    with session.lab.cache.work_folder() as work:
+    for position in range(len(row.releases)):
+        row.history.record(position, _run(session.lab, row, position, show))
+    diffs = (_diff(row, *pair) for pair in pairwise(row.history.tried))
+    return session.redacted(Comparison(cells=tuple(row.cells()), diffs=tuple(diffs)))
+
+
+def _run(lab: LocalLab, row: Row, position: int, show: Show) -> Attempt:
+    with lab.cache.work_folder() as work:
         transcripts = work / "stdout", work / "stderr"
-        attempt = session.lab.attempt_anew(job, row.releases[0], transcripts)
+        attempt = lab.attempt_anew(row.job, row.releases[position], transcripts)
         if attempt.ran:
-            show(*transcripts)
-    row.history.record(0, attempt)
-    return session.redacted(row.cells()[0])
+            show(row.names[position], *transcripts)
+    return attempt
+
+
+def _diff(row: Row, one: int, other: int) -> str:
+    old, new = (comparable(row.history.first(n).stdout, row.names[n]) for n in (one, other))
+    return output_diff(old, new, (row.names[one], row.names[other]), row.tolerance)
