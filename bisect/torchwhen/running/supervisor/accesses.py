@@ -7,6 +7,7 @@ import ipaddress
 import os
 import signal
 import socket
+import struct
 import sys
 import threading
 from typing import Any
@@ -70,7 +71,10 @@ class Accesses:
         """For the child to call, just before it becomes the command."""
         with contextlib.suppress(OSError):
             listener = seccomp.install([*_PATHS, _CONNECT, _BIND, _IO_URING_SETUP])
-            socket.send_fds(self._theirs, [b"."], [listener])
+            # Until the listener arrives, nobody answers, so nothing here may touch a file.
+            # `socket.send_fds` would: it imports a module.
+            rights = socket.SOL_SOCKET, socket.SCM_RIGHTS, struct.pack("i", listener)
+            self._theirs.sendmsg([b"."], [rights])
             os.close(listener)
 
     def result(self) -> dict[str, Any]:
