@@ -39,7 +39,8 @@ def bisect(
 ) -> Verdict:
     """Find the releases at which a case, a file or a command changes.
 
-    The options are the command's, without dashes; `--with` is `requirements`.
+    The options are the command's, without dashes; `--with` is `requirements`. With a case,
+    `command` is its arguments.
     """
     found, chosen = read_one_case(
         "bisect", None if case is None else os.fspath(case), command, options

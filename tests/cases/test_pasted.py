@@ -324,7 +324,10 @@ def test_imports_go_after_what_must_come_first() -> None:
         ("import torch\nmodel = model.eval()\n", r"`model` \(line 2\)"),
         ("def f():\n    return data\nf()\n", r"`data` \(line 2\)"),
         (fence(CODE) + "then\n" + fence("net(x)\n"), r"`net` \(line 8\)"),
-        (fence(CODE) + "or\n" + fence(OTHER), r"2 separate examples \(lines 2-4; lines 8-10\)"),
+        (
+            fence(CODE + "torch.compile\n") + "or\n" + fence(OTHER + "torch.compile\n"),
+            r"2 separate examples \(lines 2-5; lines 9-12\)",
+        ),
     ],
 )
 def test_a_refusal_says_what_and_where(text: str, message: str) -> None:
@@ -345,7 +348,7 @@ def test_a_refusal_says_what_and_where(text: str, message: str) -> None:
     ],
 )
 def test_the_named_release(words: str, release: str | None) -> None:
-    assert make_script(fence(CODE) + words).named_release == release
+    assert next(iter(make_script(fence(CODE) + words).claims.bad), None) == release
 
 
 @pytest.mark.parametrize("mark", [":", "=>", "->", "\u2192", "Out[4]:"])

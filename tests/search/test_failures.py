@@ -124,9 +124,9 @@ def test_a_missing_package_stops_the_search_at_once():
 
 
 def test_a_hint_is_tried_early_but_is_not_believed():
-    _, hinted = search("." * 40 + "X" + "." * 12, hint=40)
+    _, hinted = search("." * 40 + "X" + "." * 12, hints=(40,))
     assert sum(map(bool, hinted.attempts)) <= 14
-    assert edges(search("...XX.....", hint=8)[0]) == [("introduced", 2, 3), ("fixed", 4, 5)]
+    assert edges(search("...XX.....", hints=(8,))[0]) == [("introduced", 2, 3), ("fixed", 4, 5)]
 
 
 @given(st.data(), st.integers(2, 80), st.booleans())

@@ -4,7 +4,8 @@ from hypothesis import strategies as st
 
 from torchwhen.model.attempt import Attempt
 from torchwhen.search.history import History
-from torchwhen.search.outputs import comparable, output_diff, same_output, search_output
+from torchwhen.search.outputs import search_output
+from torchwhen.search.printed import comparable, output_diff, same_output
 from torchwhen.search.question import Question
 
 

@@ -8,7 +8,7 @@ from torchwhen.analysis.row import Row, Search
 from torchwhen.model.release import Release
 from torchwhen.model.results import Cell, Change, Finding, Matrix, Support, latest_date
 from torchwhen.search.history import Boundary
-from torchwhen.search.outputs import output_diff
+from torchwhen.search.printed import output_diff
 
 # Each adds to a finding, in a matrix as in a bisect.
 STEPS: tuple[Callable[[Search, Finding], Finding], ...] = (rivals.weigh, remarks.add)
@@ -61,9 +61,8 @@ def _change(row: Row, boundary: Boundary) -> Change:
 
     names = row.names
     before, after, diff = names[boundary.before], names[boundary.after], ""
-    if row.job.follows == "output":
-        old, new = (row.history.first(side).stdout for side in (boundary.before, boundary.after))
-        diff = output_diff(old, new, (before, after), row.tolerance)
+    if boundary.outputs:
+        diff = output_diff(*boundary.outputs, (before, after), row.tolerance)
     if boundary.rewording:
         old, new = (f"{side.cause}: {side.message}" for side in boundary.rewording)
         diff = output_diff(old, new, (before, after), row.tolerance)

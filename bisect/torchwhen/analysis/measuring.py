@@ -29,7 +29,10 @@ class Measuring:
         default = _MATRIX_THRESHOLD if in_matrix else DEFAULT_THRESHOLD
         self._threshold = default if percent is None else percent / 100
         about = METRICS[metric]
-        self._floor = max(about.floor, 0 if row.job.case.kernel else about.script_floor)
+        self._floor = max(
+            about.floor, 0 if row.job.case.kernel or row.job.number else about.script_floor
+        )
+        self._signs: set[bool] = set()
         self._rounds: Counter[object] = Counter()
 
     def search(self, question: Question) -> Answer:
@@ -105,7 +108,11 @@ class Measuring:
         if len(measured) < 2:
             seen = [attempts[0] for attempts in history.attempts if attempts]
             why = next((f" One gives {a}." for a in seen[::-1] if a.outcome != "pass"), "")
+            if not why and self._row.job.number:
+                why = " --number matches no number in what they print."
             return Answer("inconclusive", f"Fewer than two releases could be measured.{why}")
+        if len(self._signs) > 1:
+            return Answer("inconclusive", "The number changes its sign, so it has no ratio.")
         if known:
             advice = f"Not settled in a matrix's {budget} runs: {unsure}. `bisect` takes more."
         else:
@@ -136,7 +143,11 @@ class Measuring:
     def _value(self, attempt: Attempt) -> float | None:
         """A result that did not verify has no time."""
         passed = attempt.outcome == "pass"
-        return attempt.sample.value(self._metric) if passed and attempt.sample else None
+        value = attempt.sample.value(self._metric) if passed and attempt.sample else None
+        if value and self._row.job.number:  # a log-likelihood is followed by its size
+            self._signs.add(value > 0)
+            return abs(value)
+        return value
 
     def _was_measured(self, position: int) -> bool:
         return any(self._value(seen) is not None for seen in self._row.history.attempts[position])

@@ -41,7 +41,7 @@ def _bad_releases(done: Search, changes: Sequence[Change]) -> set[int]:
 
 def _are_fine(done: Search, changes: Sequence[Change], stretches: Sequence[range]) -> list[bool]:
     if done.row.job.follows == "output":  # only the user knows which output is right
-        good, bad = done.question.good, done.question.bad
+        good, bad = done.question.good, done.answer.bad
         if good is None:
             return [bad is not None and bad not in stretch for stretch in stretches]
         return [good in stretch for stretch in stretches]

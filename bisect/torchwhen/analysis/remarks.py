@@ -33,6 +33,8 @@ def _remarks(row: Row, answer: Answer) -> Iterator[str]:
             groups[f"On {{}} it is {there.detail}, which is taken for the same failure."].append(
                 names[side]
             )
+    if seeded := sorted({name for seen in row.history.attempts for a in seen for name in a.seeded}):
+        yield f"torchwhen seeded {' and '.join(seeded)}, which the script leaves unseeded."
     for remark, releases in groups.items():
         yield remark.replace("{}", ranges(releases, names), 1)
 

@@ -1,7 +1,7 @@
 """Rule out Python and the other packages as the cause of a change, or name them."""
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from torchwhen.analysis.row import Holds, Row, Search
@@ -16,8 +16,7 @@ from torchwhen.model.results import Change, Finding
 from torchwhen.model.signatures import alike, is_reworded
 from torchwhen.releases import cuda
 from torchwhen.releases.sources import SOURCE_NAMES
-from torchwhen.search.history import Boundary
-from torchwhen.search.outputs import same_output
+from torchwhen.search.history import Answer, Boundary
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class _Rivalry:
 
 
 def weigh(search: Search, finding: Finding) -> Finding:
-    holds = search.holds or functools.partial(_holds, search.row, search.answer.followed)
+    holds = search.holds or functools.partial(_holds, search.row, search.answer)
     torchs: list[Change] = []
     others: list[Change] = []
     for boundary, change in zip(search.answer.boundaries, finding.changes, strict=True):
@@ -128,13 +127,14 @@ def _build_differences(row: Row, boundary: Boundary, differing: list[str]) -> It
         yield f"CUDA {before.cuda} to {after.cuda}"
 
 
-def _holds(
-    row: Row, followed: Attempt | None, boundary: Boundary, side: int, shared: Job
-) -> bool | None:
+def _holds(row: Row, answer: Answer, boundary: Boundary, side: int, shared: Job) -> bool | None:
     """Whether one side still behaves as it did, or now as the other side does."""
     other = boundary.before + boundary.after - side
-    own, others = row.typical(side, followed), row.typical(other, followed)
-    same = _sameness(row)
+    own, others = (row.typical(position, answer.followed) for position in (side, other))
+
+    def same(a: Attempt, b: Attempt) -> bool:
+        return alike(a, b) and answer.same(a.stdout, b.stdout)
+
     # The passing side's count is what it took to trust that the failure is absent.
     count = max(len(row.history.attempts[position]) for position in (side, other))
     if own.outcome == others.outcome or "timeout" in (own.outcome, others.outcome):
@@ -150,9 +150,3 @@ def _holds(
         return False
     # Python words some of its own errors differently from one version to the next.
     return True if same(attempt, own) or is_reworded(attempt, own) else None
-
-
-def _sameness(row: Row) -> Callable[[Attempt, Attempt], bool]:
-    if row.job.follows != "output":
-        return alike
-    return lambda a, b: alike(a, b) and same_output(a.stdout, b.stdout, row.tolerance)

@@ -18,7 +18,7 @@ from torchwhen.model.results import Cell, Outcome, Support
 from torchwhen.model.signatures import alike
 from torchwhen.releases.commits import Commits
 from torchwhen.search.history import Answer, Boundary, History
-from torchwhen.search.outputs import DEFAULT_TOLERANCE, comparable
+from torchwhen.search.printed import DEFAULT_TOLERANCE, comparable
 from torchwhen.search.question import Question
 from torchwhen.search.support import find_support
 
@@ -69,7 +69,9 @@ class Row:
         if job is not self.job:
             self.trades[trade_name(job, release)][number] = attempt
         if job.follows == "output":
-            return replace(attempt, stdout=comparable(attempt.stdout, str(release)))
+            clocked = job.case.reads_a_clock
+            stdout = comparable(attempt.stdout, str(release), reads_a_clock=clocked)
+            return replace(attempt, stdout=stdout)
         return attempt
 
     def typical(self, position: int, followed: Attempt | None = None) -> Attempt:

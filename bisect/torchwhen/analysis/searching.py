@@ -8,6 +8,7 @@ from torchwhen.analysis.row import Row, Search
 from torchwhen.analysis.suite_searches import search_ends
 from torchwhen.model.job import Job
 from torchwhen.model.results import Cell, Finding, Support, Verdict, latest_date
+from torchwhen.running.imported import neighbours
 from torchwhen.search.failures import search_failure
 from torchwhen.search.history import Answer
 from torchwhen.search.outputs import search_output
@@ -42,6 +43,7 @@ def bare_verdict(
         about=job.case.info,
         script=job.case.source,
         edits=job.case.edits,
+        modules=neighbours(job.case),
         support=(support,) if support and support.supported is not None else (),
         cells=tuple(cells),
     )

@@ -16,6 +16,7 @@ def command_for(options: Options, job: Job, *arguments: str, verb: str = "bisect
         "device": None if job.device == case.devices[0] else job.device,
         "variant": case.variant,
         "metric": None if job.metric == case.default_metric else job.metric,
+        "number": job.number,
         "requirements": tuple(map(relative_name, options.requirements)),
         "env": tuple(map(_variable, options.env)),
     }

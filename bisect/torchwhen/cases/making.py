@@ -18,7 +18,9 @@ from torchwhen.model.case import Case
 from torchwhen.model.release import OLDEST_PYTHON, allowed_pythons
 from torchwhen.model.settings import Metadata
 
-_CLOCKS = re.compile(r"\b(time|timeit|datetime|timeout|alarm|benchmark|profiler|psutil)\b")
+_CLOCKS = re.compile(
+    r"\b(time|timeit|datetime|timeout|alarm|benchmark|profiler|psutil|tqdm|logging)\b"
+)
 _SHARED_THINGS = re.compile(r"(?i)distributed|socket|subprocess|\b(rpc|port)\b|_port|://|['\"]/\w")
 
 
@@ -41,7 +43,10 @@ def make_case(text: str, name: str, typed: str, folder: Path | None) -> Case:
         raise BadInput(f"{shown}: no Python that can run it fits requires-python {allowed}.")
     code = re.sub(r"(?m)^\s*#.*", "", source)  # the metadata has a link and a timeout
     return Case(
-        *(name, typed, source, folder, metadata, pythons, script.edits, script.named_release),
+        *(name, typed, source, folder, metadata, pythons, script.edits),
+        claims=script.claims,
+        ranks=script.launch.ranks,
+        arguments=script.launch.arguments,
         docstring=ast.get_docstring(tree) or "",
         kernel=syntax.defines_kernel(tree),
         cuda_line=gpu.cuda_line(source),

@@ -33,7 +33,10 @@ class TakesACommand(TyperCommand):
         return super().parse_args(ctx, args)
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
-        return [*super().collect_usage_pieces(ctx), "[-- COMMAND]"]
+        return [
+            *super().collect_usage_pieces(ctx),
+            "[-- ARG ... | -- COMMAND]" if ctx.command.name != "matrix" else "[-- COMMAND]",
+        ]
 
 
 def command(context: Context) -> list[str] | None:

@@ -4,6 +4,8 @@ import inspect
 import io
 import signal
 import sys
+from typing import Annotated
+lazy from importlib.metadata import version
 
 import typer
 
@@ -12,7 +14,8 @@ from torchwhen.common.errors import BadInput, TorchwhenError, Unavailable
 from torchwhen.common.text import printable
 
 app = typer.Typer(
-    help="Find the PyTorch release that broke a script, and the one that fixed it.",
+    help="Find the PyTorch release that broke a script, and the one that fixed it."
+    " Start with: torchwhen bisect FILE",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -32,6 +35,22 @@ for command in (
 ):
     takes_a_command = "context" in inspect.signature(command).parameters
     app.command(cls=flags.TakesACommand if takes_a_command else None)(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"torchwhen {version('torchwhen')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_the_command(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
 
 _EXIT_STATUS: dict[type[Exception], int] = {BadInput: 2, Unavailable: running.INCONCLUSIVE}
 

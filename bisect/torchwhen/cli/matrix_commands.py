@@ -48,6 +48,11 @@ def matrix(
 ) -> None:
     """Run cases across releases, bisect each change, and write the reports.
 
+    \b
+    Examples:
+      torchwhen matrix bug.py --releases last:10
+      torchwhen matrix --with '.[test]' --fail-on any -- pytest
+
     Exit status: 0 once they are written, 2 bad input, 3 nothing could run, 5 by --fail-on.
     """
     answer = output.answerer(as_json, as_markdown)

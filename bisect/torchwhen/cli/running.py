@@ -9,6 +9,7 @@ import typer
 from torchwhen.cli import flags, output
 from torchwhen.common.text import printable
 lazy from torchwhen import api
+lazy from torchwhen.analysis.verdicts import Stopped
 lazy from torchwhen.workflows.request import read_one_case
 lazy from torchwhen.workflows.session import open_session
 lazy from torchwhen.workflows.single import run_case
@@ -34,17 +35,23 @@ def bisect(
 ) -> None:
     """Find the release that broke a script, and the one that fixed it.
 
+    \b
+    Examples:
+      torchwhen bisect report.md
+      torchwhen bisect train.py --good 1.10 --bad 2.1 -- --epochs 1
+      torchwhen bisect train.py --good 1.10 --bad 2.1 --number 'loss ([0-9.]+)'
+      torchwhen bisect --with . -- pytest
+
     Exit status: 0 found, 2 bad input, 3 inconclusive, 4 no change.
     """
     answer = output.answerer(as_json, as_markdown)
-    verdict = api.bisect(
-        case,
-        command=flags.command(context),
-        good=good,
-        bad=bad,
-        progress=output.progress(),
-        **options,
-    )
+    given = {"command": flags.command(context), "good": good, "bad": bad, **options}
+    try:
+        verdict = api.bisect(case, progress=output.progress(), **given)
+    except KeyboardInterrupt as stop:
+        if isinstance(stop, Stopped):
+            answer(stop.verdict)
+        raise
     answer(verdict)
     raise typer.Exit(_EXIT_STATUS[verdict.status])
 
@@ -59,6 +66,11 @@ def run(
     **options: Any,
 ) -> None:
     """Run a script on a release and show its whole output, or on several and compare them.
+
+    \b
+    Examples:
+      torchwhen run bug.py --release 2.1.0
+      torchwhen run bug.py --release 2.0.1 --release 2.1.0
 
     Exit status: 0 if it ran, whatever the outcome; 3 if it could not.
     """

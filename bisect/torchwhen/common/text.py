@@ -10,6 +10,7 @@ from typing import BinaryIO
 from torchwhen.common.errors import BadInput
 
 MAX_INPUT_BYTES = 5_000_000
+LONG_MESSAGE = 40  # characters; a longer one is shown once, and then referred to
 _ENCODINGS = {  # by byte-order mark; UTF-32's comes first because it begins with UTF-16's
     codecs.BOM_UTF32_LE: "utf-32-le",
     codecs.BOM_UTF32_BE: "utf-32-be",
@@ -109,3 +110,12 @@ def ranges(chosen: Sequence[str], ordered: Sequence[str]) -> str:
         elif runs[-1]:
             runs.append([])
     return ", ".join(f"{r[0]} to {r[-1]}" if len(r) > 2 else ", ".join(r) for r in runs if r)
+
+
+def excerpt(text: str, most_lines: int) -> str:
+    """Its start, with long lines cut."""
+    lines = text.split("\n")
+    shown = [line if len(line) <= 300 else f"{line[:300]} [...]" for line in lines[:most_lines]]
+    if len(lines) > most_lines + 1:
+        shown.append(f"[{plural(len(lines) - most_lines, 'more line')}]")
+    return "\n".join(shown)

@@ -22,7 +22,6 @@ class Case:
     metadata: Metadata
     pythons: tuple[Python, Python]  # the oldest and newest that can run it
     edits: tuple[str, ...] = ()
-    named_release: str | None = None
     variant: str | None = None
     command: tuple[str, ...] = ()  # run in `project`, in place of a script
     project: Snapshot | None = None
@@ -82,7 +81,7 @@ class Case:
             name=self.name,
             title=self.settings.title or self.docstring.split("\n")[0],
             link=self.settings.link,
-            reported=str(self.settings.reported),
+            reported=str(self.settings.reported) or str(self.claims),
             kernel=self.kernel,
             variants={name: variant.about for name, variant in self.settings.variants.items()},
         )

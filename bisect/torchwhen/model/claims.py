@@ -34,7 +34,18 @@ class Claims:
     # build for the release that it led to, so one of these may not exist.
     bad: tuple[str, ...] = ()
     good: tuple[str, ...] = ()
+    unsure: tuple[str, ...] = ()  # named, without saying clearly how they behave
     python: Python | None = None
     wrong_output: str = ""  # what the report shows the script printing
     expected_output: str = ""  # what it says should be printed, or was before
     symptom: Symptom | None = None  # of a report that quotes no error
+
+    @property
+    def releases(self) -> tuple[str, ...]:
+        """All that it names, in the order in which to try them."""
+        return (*self.bad[:1], *self.good[:1], *self.bad[1:], *self.good[1:], *self.unsure)
+
+    def __str__(self) -> str:
+        sides = {"works on": self.good, "goes wrong on": self.bad}
+        said = [f"{claim} {' and '.join(on)}" for claim, on in sides.items() if on]
+        return "; ".join([*said, str(self.error)[:160].rstrip(".")] if self.error else said)

@@ -45,6 +45,7 @@ class Job:
     writable: tuple[Path, ...] = ()  # the user's paths that it may really change
     watched: bool = True  # the paths that it asks about are recorded, so that it can be replayed
     probe: Probe | None = None
+    number: str | None = None  # finds, in its output, the number or the time to follow
 
     def __str__(self) -> str:
         some = self.only and plural(len(self.only), "test")
@@ -83,4 +84,13 @@ class Job:
         limits = self.threads, self.timeout, self.memory, self.kept_output_bytes
         mode = self.device, self.measured, self.repeats_the_script, self.debugged, self.writable
         command = case.command, case.project and case.project.fingerprint, self.only
-        return script, command, limits, mode, self.variables
+        return (
+            script,
+            command,
+            limits,
+            mode,
+            self.variables,
+            case.ranks,
+            self.seeded,
+            self.number and (self.number, self.metric),
+        )

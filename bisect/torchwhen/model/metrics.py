@@ -7,7 +7,7 @@ from typing import Literal
 from torchwhen.common.text import duration, size
 from torchwhen.model.record import Record
 
-MetricName = Literal["outcome", "output", "time", "memory", "leak"]
+MetricName = Literal["outcome", "output", "time", "memory", "leak", "number"]
 
 
 class Sample(Record):
@@ -16,6 +16,7 @@ class Sample(Record):
     seconds: float
     peak_bytes: float | None = None
     leak_bytes: float | None = None
+    number: float | None = None  # what --number found in its output
 
     def value(self, metric: MetricName) -> float | None:
         return METRICS[metric].read(self)
@@ -59,5 +60,6 @@ METRICS: dict[MetricName, Metric] = {
         floor=16e3,
         repeats_the_script=True,
     ),
+    "number": Metric("number", "the number", lambda sample: sample.number, "{:.6g}".format),
 }
 KERNEL_METRICS = [name for name, metric in METRICS.items() if metric.of_every_kernel]

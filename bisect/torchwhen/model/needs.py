@@ -18,7 +18,11 @@ LOCAL = re.compile(
 
 def is_local(requirement: str) -> bool:
     """Whether it names a folder or a wheel on this machine, and not a package of an index."""
-    return bool(LOCAL.fullmatch(requirement.strip()))
+    return bool(LOCAL.fullmatch(requirement.strip())) and not is_requirements_file(requirement)
+
+
+def is_requirements_file(requirement: str) -> bool:
+    return requirement.strip().endswith((".txt", ".in"))
 
 
 @dataclass(frozen=True)

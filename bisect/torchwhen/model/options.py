@@ -14,7 +14,7 @@ from torchwhen.common.files import typed_path
 from torchwhen.common.validation import Pattern, Seconds, Strict, checked_requirement, first_mistake
 from torchwhen.model.job import Runner
 from torchwhen.model.metrics import METRICS, MetricName
-from torchwhen.model.needs import is_local
+from torchwhen.model.needs import is_local, is_requirements_file
 from torchwhen.model.release import Index
 from torchwhen.model.results import Device
 
@@ -56,7 +56,7 @@ def _variable(text: str) -> str:
 
 
 def _requirement(text: str) -> str:
-    return text if is_local(text) else checked_requirement(text)
+    return text if is_local(text) or is_requirements_file(text) else checked_requirement(text)
 
 
 def _existing(path: Path) -> Path:
@@ -70,6 +70,19 @@ def _cuda(text: str) -> str:
     if not digits:
         raise ValueError(f"{text!r} is not a CUDA variant, such as cu118")
     return f"cu{digits[1]}{digits[2]}"
+
+
+def _with_a_group(pattern: str) -> str:
+    if not re.compile(pattern).groups:
+        raise ValueError(r"put the number in a group, as in 'loss ([\d.]+)'")
+    return pattern
+
+
+def _python(text: str) -> str:
+    found = re.fullmatch(r"(?:python)? ?(3\.(?:[6-9]|[1-9]\d))(?:\.\d+)?", text.strip().lower())
+    if not found:
+        raise ValueError(f"{text!r} is not a Python from 3.6 on, such as 3.11")
+    return found[1]
 
 
 _Count = Annotated[int, Field(gt=0, le=4096)]
@@ -107,6 +120,14 @@ class Options(Strict):
     match: Annotated[
         Pattern | None, Flag("REGEX", "Follow only the failure that matches.", _BISECTING)
     ] = None
+    number: Annotated[
+        Annotated[Pattern, AfterValidator(_with_a_group)] | None,
+        Flag("REGEX", "Follow the printed number in this pattern's first group.", _BISECTING),
+    ] = None
+    python: Annotated[
+        Annotated[str, AfterValidator(_python)] | None,
+        Flag("3.9", "Use this Python wherever a release has a wheel for it.", in_pyproject=True),
+    ] = None
     cuda: Annotated[
         Annotated[str, BeforeValidator(str), AfterValidator(_cuda)] | None,
         Flag("cu118", "Use this CUDA build, not the best fit.", _LISTING, in_pyproject=True),
@@ -128,7 +149,12 @@ class Options(Strict):
     requirements: Annotated[
         tuple[Annotated[str, AfterValidator(_requirement)], ...],
         _Several,
-        Flag("REQUIREMENT", "Add a package, or a project: .[test]", name="with", in_pyproject=True),
+        Flag(
+            "REQUIREMENT",
+            "Add a package, a project or a .txt file.",
+            name="with",
+            in_pyproject=True,
+        ),
     ] = ()
     env: Annotated[
         tuple[Annotated[str, AfterValidator(_variable)], ...],

@@ -164,6 +164,7 @@ class Verdict(Finding):
     about: CaseInfo
     script: str = ""
     edits: tuple[str, ...] = ()  # what was done to pasted text to get the script
+    modules: tuple[str, ...] = ()  # those beside the script that it imports
     stack: str = ""
     backtrace: str = ""
     avoid: str | None = None  # a PEP 440 specifier that keeps clear of the change

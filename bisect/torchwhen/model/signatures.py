@@ -1,12 +1,17 @@
 """Whether two failures are the same failure."""
 
 import re
+from difflib import SequenceMatcher
 
 from torchwhen.model.attempt import Attempt
+from torchwhen.model.claims import QuotedError
 from torchwhen.model.messages import wording
 
 # Corrupt memory raises any of the other signals, anywhere later. These come at the faulty call.
 _EXACT_SIGNALS = {"SIGFPE", "SIGILL"}
+_RAISED = re.compile(r"(?m)^\s*(?:\w+\.)*([A-Z]\w*)(?:: (.*))?$")
+_TELLING_WORDS = 4  # so many identify an error, whatever its type
+_SHARE_OF_WORDS = 0.8
 
 
 def alike(one: Attempt, other: Attempt) -> bool:
@@ -75,3 +80,30 @@ def is_about_torch(attempt: Attempt) -> bool:
 def is_cleaned_up(older: Attempt, newer: Attempt) -> bool:
     """A crash that became an exception."""
     return older.outcome == "crash" and newer.outcome == "error" and is_about_torch(newer)
+
+
+def is_quoted(quote: QuotedError, attempt: Attempt) -> bool:
+    """Whether this is the failure that a report quotes, which may be cut short or retyped."""
+    if quote.kind != "exception":
+        return attempt.outcome == {"crash": "crash", "hang": "timeout"}[quote.kind]
+    if attempt.outcome not in ("error", "wrong", "oom"):
+        return False
+    # A wrapper such as "backend='inductor' raised:" says nothing of the failure inside it.
+    only_wraps = quote.causes and (not quote.message or quote.message.endswith(":"))
+    quoted = [*quote.causes] if only_wraps else [(quote.type, quote.message), *quote.causes]
+    raised = [(attempt.cause, attempt.message), *_RAISED.findall(attempt.stack + attempt.message)]
+    return any(_says_the_same(*one, *other) for one in quoted for other in raised)
+
+
+def _says_the_same(quoted_type: str, quoted: str, raised_type: str, raised: str) -> bool:
+    wanted, said = _plain_words(quoted), _plain_words(raised)
+    if quoted_type != raised_type and len(wanted) < _TELLING_WORDS:
+        return False
+    blocks = SequenceMatcher(None, wanted, said, autojunk=False).get_matching_blocks()
+    return sum(block.size for block in blocks) >= _SHARE_OF_WORDS * len(wanted)
+
+
+def _plain_words(message: str) -> list[str]:
+    """A report from a GPU names that device where the CPU's message names its own."""
+    words = wording(message[:2000], is_assertion=False).split()
+    return [word for word in words if word not in ("cpu", "cuda")]

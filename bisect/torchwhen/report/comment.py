@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from tabulate import tabulate
 
+from torchwhen.common.text import excerpt
 from torchwhen.model.metrics import MetricName
 from torchwhen.model.results import Cell, Change, Comparison, Support, Verdict
 from torchwhen.report import words
@@ -60,7 +61,7 @@ def _blocks(verdict: Verdict) -> Iterator[str]:
         yield cells_markdown(shown_cells(verdict), verdict.metric, of_tests=is_of_tests(verdict))
     yield from map(inline, words.small_print(verdict))
     evidence = (
-        ("Script", verdict.script, "python"),
+        ("Script", excerpt(verdict.script, 500), "python"),
         ("Python stack", verdict.stack, ""),
         ("Native backtrace", verdict.backtrace, ""),
     )
@@ -68,6 +69,10 @@ def _blocks(verdict: Verdict) -> Iterator[str]:
         if text:
             body = fenced(text, language).strip("\n")
             yield f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"
+    if verdict.modules:
+        yield inline(
+            f"It also needs these files, which are not shown: {', '.join(verdict.modules)}."
+        )
     yield "To repeat it:"
     yield fenced(verdict.command, "sh")
     yield from map(inline, words.pin(verdict))

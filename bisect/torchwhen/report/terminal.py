@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from statistics import median
 
-from torchwhen.common.text import plural, printable
+from torchwhen.common.text import LONG_MESSAGE, plural, printable
 from torchwhen.model.metrics import KERNEL_METRICS, METRICS, MetricName
 from torchwhen.model.results import Cell, Comparison, Finding, Matrix, Verdict
 from torchwhen.report import words
@@ -17,10 +17,7 @@ def verdict_text(verdict: Verdict) -> str:
     sections = [
         _finding_lines(verdict),
         [f"Reported, not measured: {verdict.about.reported}."] if verdict.about.reported else [],
-        columns(
-            [cell_columns(cell, verdict.metric, of_tests) for cell in shown_cells(verdict)],
-            indent="  ",
-        ),
+        columns([cell_columns(c, verdict.metric, of_tests) for c in shown_cells(verdict)], "  "),
         list(words.small_print(verdict)),
         *(_indented(text) for text in (verdict.stack, verdict.backtrace) if text),
         [f"Repeat with: {verdict.command}"],
@@ -66,10 +63,17 @@ def is_of_tests(verdict: Verdict) -> bool:
 
 
 def shown_cells(verdict: Verdict) -> tuple[Cell, ...]:
-    """Of the tests that change together, the first stands for all."""
+    """Of the tests that change together, the first stands for all. A long detail is told once."""
     shown = {test for change in verdict.changes for test in change.tests[:1]}
     shown = shown or {cell.case for cell in verdict.cells[:1]}
-    return tuple(cell for cell in verdict.cells if cell.case in shown)
+    cells, first_seen = [], {verdict.failure: "the failure above"}
+    for cell in (cell for cell in verdict.cells if cell.case in shown):
+        said, here = f"{cell.outcome}: {cell.detail}", f"as on {cell.release}"
+        is_long = len(cell.detail.partition(": ")[2]) > LONG_MESSAGE
+        if is_long and first_seen.setdefault(said, here) != here:
+            cell = cell.having(detail=first_seen[said])
+        cells.append(cell)
+    return tuple(cells)
 
 
 def cell_columns(cell: Cell, metric: MetricName, named: bool = False) -> list[str]:

@@ -6,7 +6,7 @@ from functools import partial
 
 from torchwhen.common import interrupt
 from torchwhen.common.errors import BuildFailed, Unavailable
-from torchwhen.common.text import size
+from torchwhen.common.text import LONG_MESSAGE, size
 from torchwhen.envs.cache import LayerCache
 from torchwhen.envs.environment import Environment
 from torchwhen.envs.provider import Provider
@@ -22,6 +22,7 @@ from torchwhen.running.execution import Disturbed, NeedsWhole, Run, run_locally
 from torchwhen.running.inputs import NEVER_REPLAYED
 from torchwhen.running.launch import Transcripts
 from torchwhen.running.protection import CannotConfine
+from torchwhen.running.pytest_progress import counting_tests
 from torchwhen.running.pytest_runs import summed_up
 from torchwhen.running.supplies import Supplies
 from torchwhen.running.turns import Turn
@@ -51,6 +52,7 @@ class Executor:
         self._always_whole = always_whole
         self._fell_back: dict[tuple[str, str], str] = {}
         self._compiling = Compiling()
+        self._said: set[str] = set()
         self._peaks: dict[str, int] = {}
 
     def how_many_fit(self, job: Job) -> int:
@@ -144,7 +146,10 @@ class Executor:
                 if job.device == "cuda":
                     self._provider.require_gpu(environment)
                 try:
-                    with self._progress.running(f"Running {label}" + (f", {note}" if note else "")):
+                    with (
+                        self._progress.running(f"Running {label}" + (f", {note}" if note else "")),
+                        counting_tests(job, work, label, self._progress),
+                    ):
                         run = run_locally(job, environment, work, transcripts, turn)
                 except CannotConfine:
                     continue
@@ -176,11 +181,18 @@ class Executor:
             if may_repeat and (damaged or run.attempt.excuse == "killed"):
                 may_repeat = False
                 continue
-            self._progress.say(f"{label}: {run.attempt.brief}" + (f" ({note})" if note else ""))
+            self._say(label, run.attempt, note)
             if not run.attempt.ran:
                 raise Unavailable(run.attempt.detail)
             self._peaks[str(job)] = max(run.peak_bytes, self._peaks.get(str(job), 0))
             return run, environment
+
+    def _say(self, label: str, attempt: Attempt, note: str) -> None:
+        brief = attempt.brief
+        if len(attempt.message) > LONG_MESSAGE and brief in self._said:
+            brief = f"{attempt.outcome}: the same {attempt.cause}"
+        self._said.add(brief)
+        self._progress.say(f"{label}: {brief}" + (f" ({note})" if note else ""))
 
     def _open(
         self, job: Job, release: Release, recipe: Recipe

@@ -1,6 +1,7 @@
 """The modules that a script is sure to import, and those that are the user's own."""
 
 import ast
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +10,8 @@ from torchwhen.cases.syntax import parse
 from torchwhen.common.errors import BadInput
 from torchwhen.common.text import read_file
 from torchwhen.model.case import Case
+
+_IMPORTED = re.compile(r"(?m)^[ \t]*(?:from|import)[ \t]+(\w+(?:, *\w+)*)")
 
 
 def certain_imports(case: Case) -> set[str]:
@@ -26,6 +29,22 @@ def certain_imports(case: Case) -> set[str]:
             found.add(module)
             pending += _sources(case.folder, module) if case.folder else ()
     return {module for module in found if not is_the_users(case, module)}
+
+
+def neighbours(case: Case) -> tuple[str, ...]:
+    """The files and folders beside the script that it imports, directly or not."""
+    found: set[str] = set()
+    pending = [case.source]
+    while pending and case.folder:
+        for name in set(re.findall(r"\w{1,100}", " ".join(_IMPORTED.findall(pending.pop())))):
+            for path in (case.folder / f"{name}.py", case.folder / name):
+                files = [path] if path.is_file() and path.suffix else list(path.glob("**/*.py"))
+                if files and path.name not in found:
+                    found.add(path.name)
+                    pending += [
+                        file.read_text(errors="replace") for file in files if file.is_file()
+                    ]
+    return tuple(sorted(found))
 
 
 def is_the_users(case: Case, module: str) -> bool:

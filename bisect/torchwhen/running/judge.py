@@ -13,6 +13,7 @@ from torchwhen.model.attempt import Attempt
 from torchwhen.model.job import Job
 from torchwhen.model.metrics import Sample
 from torchwhen.model.release import parse_release
+from torchwhen.model.timings import printed_number, printed_seconds
 from torchwhen.running.code import Code, Frame, frames_in
 from torchwhen.running.lacks import what_is_lacking
 from torchwhen.running.trace import FATAL, Event, Trace
@@ -35,15 +36,27 @@ CANNOT_TELL = 125  # as for `git bisect run`
 def judge(trace: Trace, job: Job, release: Version) -> Attempt:
     if reason := _why_it_does_not_count(trace, job, release):
         return Attempt("unavailable", reason)
-    measured = trace.event("measured")
     return replace(
         _outcome(trace, job),
         stdout=trace.stdout,
         stderr=trace.stderr,
         stdout_is_whole=trace.stdout_is_whole,
         seeded=tuple(sorted({event["name"] for event in trace.everywhere("seeded")})),
-        sample=Sample.model_validate(measured) if measured and job.measured else None,
+        sample=_sample(trace, job) if job.measured else None,
     )
+
+
+def _sample(trace: Trace, job: Job) -> Sample | None:
+    if not (measured := trace.event("measured")):
+        return None
+    sample = Sample.model_validate(measured)
+    if not job.number:
+        return sample
+    if (seconds := printed_seconds(job.number, trace.stdout)) is None:
+        return None
+    if job.metric == "time":
+        return sample.having(seconds=seconds)
+    return sample.having(number=printed_number(job.number, trace.stdout))
 
 
 def _why_it_does_not_count(trace: Trace, job: Job, release: Version) -> str | None:

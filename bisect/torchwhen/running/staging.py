@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -30,6 +31,11 @@ _PYTEST_FILES = (
     "pyproject.toml",
     "tox.ini",
     "setup.cfg",
+)
+_MODEL_CACHES = {"HF_HOME": "huggingface", "TORCH_HOME": "torch"}  # kept from run to run
+# How this host reaches a model hub. None of them is a token.
+_HUB_SETTINGS = re.compile(
+    r"HF_ENDPOINT|HF_HUB_(OFFLINE|DISABLE_XET|\w+_TIMEOUT)|SSL_CERT_(FILE|DIR)|\w+_CA_BUNDLE"
 )
 _NO_FOLDER = Path("/case")
 # What a run reads here is part of the host, and is not recorded.
@@ -107,7 +113,7 @@ class Staging:
     def _own_folders(self) -> list[Path]:
         """Those that it really writes to. In its layers, Python keeps bytecode for the next run."""
         python = self._environment.recipe.interpreter.path.parent.parent
-        folders = [self._own, self._tmp, self._work / "venv"]
+        folders = [self._own, self._tmp, self._work / "venv", _models()]
         folders += [layer.files for layer in self._environment.layers]
         if python.is_relative_to(cache_root()):
             folders.append(python)
@@ -194,8 +200,17 @@ class Staging:
             "PYTHONHASHSEED": "0",
         }
         variables |= {name: str(own / "cache" / name.lower()) for name in _COMPILE_CACHES}
+        variables |= {name: str(_models() / folder) for name, folder in _MODEL_CACHES.items()}
+        variables |= {
+            name: text for name, text in os.environ.items() if _HUB_SETTINGS.fullmatch(name)
+        }
         if job.threads:
             variables |= dict.fromkeys(_THREAD_VARIABLES, str(job.threads))
         if job.device == "cpu":
             return variables | job.variables | NO_GPU
         return variables | driver_variables() | job.variables
+
+
+def _models() -> Path:
+    (folder := cache_root() / "torchwhen-models").mkdir(exist_ok=True)
+    return folder

@@ -1,16 +1,18 @@
 """Which failure to follow, given the ends that the user named, and what its boundaries say."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 
-from torchwhen.common.text import plural
+from torchwhen.common.text import plural, ranges
 from torchwhen.model.attempt import Attempt
-from torchwhen.model.signatures import is_about_torch, matches
+from torchwhen.model.claims import QuotedError
+from torchwhen.model.signatures import is_about_torch, is_quoted, matches
 from torchwhen.search.boundaries import REPEATS, Mark, middle_of
 from torchwhen.search.flakiness import ATTEMPTS_TO_CATCH_ONE_IN_FIVE
 from torchwhen.search.following import Followed, both_edges, boundaries_towards, conclude
-from torchwhen.search.history import Answer, Boundary, History, coarse_to_fine
+from torchwhen.search.history import Answer, Boundary, History
 from torchwhen.search.question import (
     Inconclusive,
     Question,
@@ -37,9 +39,8 @@ class _Search:
     def __init__(self, history: History, question: Question) -> None:
         self.history, self.question = history, question
         self.oldest, self.newest = question.span(len(history))
-        order = coarse_to_fine(self.oldest, self.newest)
-        hint = [question.hint] if question.hint in order else []
-        self.order = list(dict.fromkeys([order[0], *hint, *order]))
+        self.order = question.order(len(history))
+        self.quote = None if question.match else question.claims.error
 
     def answer(self) -> Answer:
         good, bad = self.question.good, self.question.bad
@@ -50,11 +51,13 @@ class _Search:
         followed = self._discover() if bad is None else self._failure_of(bad)
         if followed is None:
             return self._never_fails()
-        if followed.attempt.lacks == "api" and not self.question.match:
+        is_chosen = self.question.match or self.quote
+        list(self.history.sweep([hint for hint in self.question.hints[:4] if hint in self.order]))
+        if followed.attempt.lacks == "api" and not is_chosen:
             self._require_older_pass(followed)
         if good is not None and bad is not None:
             boundaries = boundaries_towards(self.history, followed, good)
-        elif bad is None and not self.question.match:
+        elif bad is None and not is_chosen and followed.release != self.question.suspect:
             followed, boundaries = self._newest_failure(followed)
         else:
             boundaries = self._boundaries(followed)
@@ -85,6 +88,10 @@ class _Search:
     def _failure_of(self, bad: int) -> Followed:
         pattern = self.question.match
         wanted: _Wanted = partial(matches, pattern) if pattern else lambda a: a.failed
+        if self.quote:
+            if attempt := self._catch(bad, partial(is_quoted, self.quote)):
+                return Followed(bad, attempt)
+            raise self._not_reproduced(self.quote)
         if attempt := self._catch(bad, wanted):
             if self.question.good is None and not pattern and attempt.wanted_a_gpu:
                 raise contradiction(self.history, bad, "--bad", attempt)
@@ -119,6 +126,10 @@ class _Search:
         if match:
             found = self._look_for(partial(matches, match))
             return found and replace(found, pattern=match)
+        if self.quote:
+            if found := self._look_for(partial(is_quoted, self.quote)):
+                return found
+            raise self._not_reproduced(self.quote)
         found = self._look_for(partial(matches, declared)) if declared else None
         return found or self._look_for(is_about_torch) or self._removed_api()
 
@@ -127,11 +138,28 @@ class _Search:
             for seen in filter(wanted, self.history.attempts[release]):
                 return Followed(release, seen)
         passing = [release for release in self.order if self.history.passed(release)]
-        hinted = [release for release in passing if release == self.question.hint]
+        hinted = [release for release in passing if release in self.question.hints[:1]]
         for release in (*hinted, *sorted(passing)[-1:]):
             if caught := self._catch(release, wanted):
                 return Followed(release, caught)
         return None
+
+    def _not_reproduced(self, quote: QuotedError) -> Inconclusive:
+        names, groups = self.history.names, defaultdict[str, list[str]](list)
+        for release in self.history.tried:
+            if (attempt := self.history.first(release)).ran:
+                groups[f"gives {attempt}" if attempt.failed else "passes"].append(names[release])
+        commonest = sorted(groups.items(), key=lambda group: -len(group[1]))[:3]
+        instead = "; ".join(f"on {ranges(on, names)} it {what}" for what, on in commonest)
+        if not groups:
+            return contradiction(
+                self.history, self.order[0], "torch", self.history.first(self.order[0])
+            )
+        ran = plural(sum(map(len, groups.values())), "release")
+        return Inconclusive(
+            f"Not reproduced: the report's {quote.type or quote.kind} shows on none of the {ran}"
+            f" that ran. Instead, {instead.rstrip('.')}."
+        )
 
     def _removed_api(self) -> Followed | None:
         first_pass = min(filter(self.history.passed, self.order), default=self.newest)

@@ -77,6 +77,7 @@ class Boundary:
     step: Step | None = None
     # The failure before and after, where one statement raises on both sides in different words.
     rewording: tuple[Attempt, Attempt] | None = None
+    outputs: tuple[str, str] | None = None  # before and after, without what varies by itself
 
 
 @dataclass(frozen=True)
@@ -86,6 +87,9 @@ class Answer:
     boundaries: tuple[Boundary, ...] = ()
     followed: Attempt | None = None
     notes: tuple[str, ...] = ()
+    # Of a search of output: a release that prints the wrong one, and how two were compared.
+    bad: int | None = None
+    same: Callable[[str, str], bool] = lambda *_: True
 
 
 def coarse_to_fine(first: int, last: int) -> list[int]:

@@ -1,118 +1,114 @@
 """The releases at which what a script prints changed."""
 
-import difflib
 import re
+import textwrap
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from decimal import Decimal
-from itertools import zip_longest
 
 from torchwhen.common.text import plural
 from torchwhen.model.attempt import Attempt
+from torchwhen.model.timings import without_timings
 from torchwhen.search.boundaries import Mark, find_boundary
-from torchwhen.search.history import Answer, Boundary, History, coarse_to_fine
+from torchwhen.search.history import Answer, Boundary, History
+from torchwhen.search.printed import output_diff, shows
 from torchwhen.search.question import Inconclusive, Question, require_a_runnable_script
+from torchwhen.search.varying import Varying
 
-DEFAULT_TOLERANCE = 1e-4
-# A dotted version, a number (the group), a word, or any other character.
-_TOKEN = re.compile(r"\d+(?:\.\d+){2,}|(-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,4})?)|[^\W\d]\w*|\S")
-_ADDRESS = re.compile(r"\b0x[0-9a-f]{9,16}\b")
-_MOST_ROUNDING = Decimal("0.01")
-_MOST_DIFF_LINES = 60
-
-
-def comparable(stdout: str, release: str) -> str:
-    """Without what differs by itself: addresses, and the version if the script prints it."""
-    version = rf"(?<![\w.]){re.escape(release)}(\.post\d+)?(\+[\w.]*\w)?(?![\w]|\.\d)"
-    return re.sub(version, "<version>", _ADDRESS.sub("<address>", stdout))
-
-
-def same_output(one: str, other: str, tolerance: float) -> bool:
-    """Spacing is ignored, since torch pads numbers to the widest."""
-    if one == other:
-        return True
-    for a, b in zip_longest(_TOKEN.finditer(one), _TOKEN.finditer(other)):
-        if not (a and b) or not (a[0] == b[0] or (a[1] and b[1] and _close(a[1], b[1], tolerance))):
-            return False
-    return True
-
-
-def _close(one: str, other: str, tolerance: float) -> bool:
-    if one.lstrip("-").isdigit() or other.lstrip("-").isdigit():
-        return False  # counts and indices are exact, and 3 for 3. is a change of type
-    a, b = Decimal(one), Decimal(other)
-    if not tolerance and a.is_signed() != b.is_signed():
-        return False  # 0. and -0. are equal as numbers
-    finer, coarser = sorted((_last_digit(one), _last_digit(other)))
-    # One value printed in two formats differs by up to half of the coarser format's last digit.
-    allowed = (coarser + finer) / 2 if 0 < finer < coarser else Decimal(0)
-    size = max(abs(a), abs(b))
-    # The least difference can turn the last digit. That is taken for rounding only where the digit
-    # is a small part of the number: 0.0002 is twice 0.0001.
-    if tolerance and finer <= size * _MOST_ROUNDING:
-        allowed = max(allowed, finer)
-    return abs(a - b) <= max(allowed, size * Decimal(tolerance))
-
-
-def _last_digit(number: str) -> Decimal:
-    """What the last digit is worth. torch prints four decimals; a number with fewer is exact."""
-    digits, _, exponent = number.lower().partition("e")
-    decimals = len(digits.partition(".")[2])
-    return Decimal(f"1e{int(exponent or 0) - decimals}" if decimals >= 4 else 0)
-
-
-def output_diff(before: str, after: str, names: tuple[str, str], tolerance: float) -> str:
-    old, new = before.splitlines(), after.splitlines()
-    pairs = enumerate(zip(old, new, strict=False))
-    # Start at the first real difference: diffing is quadratic, and only so much is shown.
-    start = next((n for n, (a, b) in pairs if not same_output(a, b, tolerance)), None)
-    start = max(0, (min(len(old), len(new)) if start is None else start) - 3)
-    old, new = (lines[start : start + _MOST_DIFF_LINES] for lines in (old, new))
-    if len(old) == len(new):
-        new = [a if same_output(a, b, tolerance) else b for a, b in zip(old, new, strict=True)]
-    diff = list(difflib.unified_diff(old, new, *names, lineterm=""))[:_MOST_DIFF_LINES]
-    hunk = re.compile(r"(?<=[-+])\d+")
-    return "\n".join(
-        hunk.sub(lambda n: str(int(n[0]) + start), line) if line.startswith("@@") else line[:300]
-        for line in diff
-    )
+_MOST_SHOWN_LINES = 30  # of a report's output, that are looked for
+_OF_ITS_HOST = re.compile(r"\b\d\.\d+\.\d|\b0x[0-9a-f]{9}|Warning")
 
 
 def search_output(history: History, question: Question, tolerance: float) -> Answer:
     """The attempts' output must already be `comparable`."""
-    try:
-        return _Search(history, tolerance).answer(question)
-    except Inconclusive as stop:
-        return Answer("inconclusive", str(stop))
+    search = _Search(history, question, Varying(tolerance))
+    while True:
+        try:
+            return search.answer()
+        except _Learned:
+            continue
+        except Inconclusive as stop:
+            return Answer("inconclusive", str(stop))
+
+
+class _Learned(Exception):
+    """More of the output varies than was known, so what has been seen is judged again."""
 
 
 class _Search:
-    def __init__(self, history: History, tolerance: float) -> None:
-        self.history, self.tolerance = history, tolerance
+    def __init__(self, history: History, question: Question, varying: Varying) -> None:
+        self.history, self.question, self.varying = history, question, varying
+        self.oldest, self.newest = question.span(len(history))
+        both = question.good is not None and question.bad is not None
+        self.order = [self.newest, self.oldest] if both else question.order(len(history))
+        self.shown: list[str] = []  # the report's lines that are followed, in place of all output
 
-    def answer(self, question: Question) -> Answer:
-        history, good, bad = self.history, question.good, question.bad
-        question.require_ends_pass(history)
-        ends = [end for end in (good, bad) if end is not None]
-        oldest, newest = question.span(len(history))
-        order = [newest, oldest] if len(ends) == 2 else coarse_to_fine(oldest, newest)
-        require_a_runnable_script(history, newest)
-        passing = (release for release, a in history.sweep(order) if a.outcome == "pass")
-        start = bad if bad is not None else next(passing, None)
-        if start is None:
-            first = history.first(newest)
-            raise Inconclusive(f"The script passes nowhere. {history.names[newest]} gives {first}.")
-        history.run(start)
+    def answer(self) -> Answer:
+        history, good, bad = self.history, self.question.good, self.question.bad
+        self.question.require_ends_pass(history)
+        require_a_runnable_script(history, self.order[0])
+        start = self._start()
+        if len(history.attempts[start]) < 2:
+            history.run(start)
         self._require_steady()
-        if all(self._same(start, history.first(release)) for release in passing):
-            count = sum(map(history.passed, order))
-            if count < 2:
-                raise Inconclusive(f"The script passes on {history.names[start]} alone.")
-            printed = "the same" if history.first(start).stdout.strip() else "nothing"
-            return Answer("no-change", f"It prints {printed} on {plural(count, 'release')}.")
-        onward = len(ends) != 1 or bad is None  # --bad alone asks about that one output
-        boundaries = self._walk(start, oldest, onward)[::-1] + self._walk(start, newest, onward)
-        summary = f"The output changed {'once' if len(boundaries) == 1 else 'several times'}."
-        return Answer("found", summary, tuple(boundaries))
+        if all(self._same(start, history.first(release)) for release in self._passing()):
+            return self._no_change(start)
+        # --bad alone, or a report, asks about that one output.
+        is_bad = bad is not None or bool(self.shown) or start == self.question.suspect
+        onward = good is not None or not is_bad
+        edges = self._walk(start, self.oldest, onward)[::-1] + self._walk(
+            start, self.newest, onward
+        )
+        return Answer(
+            "found",
+            f"The output changed {'once' if len(edges) == 1 else 'several times'}.",
+            tuple(edges),
+            notes=(*self._against_the_report(edges), *self._left_out()),
+            bad=start if is_bad else None,
+            same=self._alike,
+        )
+
+    def _passing(self) -> Iterator[int]:
+        return (release for release, a in self.history.sweep(self.order) if a.outcome == "pass")
+
+    def _start(self) -> int:
+        history, bad = self.history, self.question.bad
+        start = bad if bad is not None else next(self._passing(), None)
+        if start is None:
+            name, first = history.names[self.order[0]], history.first(self.order[0])
+            raise Inconclusive(f"The script passes nowhere. {name} gives {first}.")
+        reported = _lines(self.question.claims.wrong_output)
+        if bad is not None or not reported:
+            return start
+        # No other run repeats the values of a report that drew random numbers without a seed.
+        is_random = history.first(start).seeded
+        for release in [start] if is_random else self._passing():
+            matched = [line for line in reported if self._prints(release, [line])]
+            if 2 * len(matched) > len(reported) and not (is_random and matched != reported):
+                self.shown = matched
+                return release
+        if is_random:
+            return start
+        printed = textwrap.shorten(history.first(start).stdout[:2000], 200) or "nothing"
+        raise Inconclusive(
+            f"Not reproduced: no release prints what the report shows. {history.names[start]}"
+            f" prints: {printed}"
+        )
+
+    def _no_change(self, start: int) -> Answer:
+        count = sum(map(self.history.passed, self.order))
+        if count < 2:
+            raise Inconclusive(f"The script passes on {self.history.names[start]} alone.")
+        releases = plural(count, "release")
+        if self.shown:
+            return Answer("no-change", f"It prints what the report shows on all {releases}.")
+        for one, other in self.varying.examples[:1]:
+            raise Inconclusive(
+                f"Part of the output differs between two runs on one release, as in {_brief(one)}"
+                f" and {_brief(other)}. The rest is the same on {releases}. --number follows a"
+                " number that varies."
+            )
+        printed = "the same" if self.history.first(start).stdout.strip() else "nothing"
+        return Answer("no-change", f"It prints {printed} on {releases}.")
 
     def _walk(self, start: int, end: int, onward: bool) -> list[Boundary]:
         boundaries: list[Boundary] = []
@@ -128,14 +124,28 @@ class _Search:
             found = find_boundary(self.history, mark, range(start, end + step, step))
             if not found or found.kind == "changed":  # nothing beyond it passes
                 return boundaries
-            boundaries.append(replace(found, kind="changed"))
+            old, new = (self.varying.mask(self._stdout(n)) for n in (found.before, found.after))
+            boundaries.append(replace(found, kind="changed", outputs=(old, new)))
             if not onward:
                 return boundaries
             start = found.after if step == 1 else found.before
 
+    def _stdout(self, release: int) -> str:
+        return next(a for a in self.history.attempts[release] if a.outcome == "pass").stdout
+
+    def _prints(self, release: int, lines: list[str]) -> bool:
+        return self._has(self._stdout(release), lines)
+
+    def _has(self, stdout: str, lines: list[str]) -> bool:
+        return all(shows(stdout, line, self.varying.tolerance) for line in lines)
+
     def _same(self, release: int, attempt: Attempt) -> bool:
-        reference = next(a for a in self.history.attempts[release] if a.outcome == "pass")
-        return same_output(reference.stdout, attempt.stdout, self.tolerance)
+        return self._alike(self._stdout(release), attempt.stdout)
+
+    def _alike(self, one: str, other: str) -> bool:
+        if self.shown:
+            return self._has(one, self.shown) == self._has(other, self.shown)
+        return self.varying.same(one, other)
 
     def _require_steady(self) -> None:
         for release, seen in enumerate(self.history.attempts):
@@ -144,8 +154,34 @@ class _Search:
             name = self.history.names[release]
             if not seen[-1].stdout_is_whole:
                 raise Inconclusive(f"On {name} it prints more than the 2 MB that are compared.")
-            if not self._same(release, seen[-1]):
-                raise Inconclusive(
-                    f"The output differs between two runs on {name}. Seed the random numbers"
-                    " (torch.manual_seed) and print no times."
-                )
+            if self._same(release, seen[-1]):
+                continue
+            runs = self._stdout(release), seen[-1].stdout
+            if not self.shown and self.varying.learn(*runs):
+                raise _Learned
+            diff = output_diff(*runs, ("one run", "another"), self.varying.tolerance).split("\n")
+            varied = " ".join(_brief(line) for line in diff[3:] if line[:1] in ("+", "-"))[:400]
+            raise Inconclusive(f"The output differs between two runs on {name}: {varied}")
+
+    def _against_the_report(self, edges: Sequence[Boundary]) -> Iterator[str]:
+        claims, names = self.question.claims, self.history.names
+        sides = sorted({side for edge in edges for side in (edge.before, edge.after)})
+        wrong, expected = self.shown or _lines(claims.wrong_output), _lines(claims.expected_output)
+        for lines, what in ((wrong, "shows"), (expected, "expects")):
+            if lines:
+                on = " and ".join(names[side] for side in sides if self._prints(side, lines))
+                yield f"What the report {what} is printed by {on or 'neither side'}."
+
+    def _left_out(self) -> Iterator[str]:
+        for one, other in self.varying.examples[:1]:
+            yield f"Left out, since it varies between runs: {_brief(one)} and {_brief(other)}."
+
+
+def _lines(shown: str) -> list[str]:
+    """Without timings and versions, which no other machine repeats."""
+    lines = (line for line in shown.split("\n") if line.strip() and not _OF_ITS_HOST.search(line))
+    return [line for line in lines if without_timings(line) == line][:_MOST_SHOWN_LINES]
+
+
+def _brief(line: str) -> str:
+    return f"`{line.strip()[:120]}`"

@@ -1,9 +1,10 @@
 """What the user asked, and the ways in which the ends that they named can stop a search."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from torchwhen.model.attempt import Attempt
-from torchwhen.search.history import History
+from torchwhen.model.claims import Claims
+from torchwhen.search.history import History, coarse_to_fine
 
 _REMEDIES = {
     "package": "A package is missing: add it with --with.",
@@ -28,7 +29,9 @@ class Question:
     bad: int | None = None
     match: str | None = None
     declared: str | None = None  # the case's own pattern for its failure
-    hint: int | None = None  # a release worth trying early
+    hints: tuple[int, ...] = ()  # releases to try first
+    suspect: int | None = None  # the release on which a report saw it
+    claims: Claims = field(default_factory=Claims)
 
     def span(self, count: int) -> tuple[int, int]:
         """The oldest and the newest release that may run."""
@@ -36,6 +39,11 @@ class Question:
             return 0, count - 1
         other = count - 1 if self.bad is None else self.bad
         return min(self.good, other), max(self.good, other)
+
+    def order(self, count: int) -> list[int]:
+        """Every release that may run, the likeliest first."""
+        rest = coarse_to_fine(*self.span(count))
+        return list(dict.fromkeys([*(hint for hint in self.hints if hint in rest), *rest]))
 
     def require_ends_pass(self, history: History) -> None:
         """For metrics other than the outcome, where `--bad` is slow or prints something else."""

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 from torchwhen.analysis import nightlies
 from torchwhen.analysis.row import Row
-from torchwhen.analysis.searching import bare_verdict
-from torchwhen.analysis.verdicts import find_verdict
+from torchwhen.analysis.unaided import rows_to_try
+from torchwhen.analysis.verdicts import Stopped, find_verdict, inconclusive, so_far
 from torchwhen.cases.commands import command_for
 from torchwhen.common.errors import BadInput, Unavailable
 from torchwhen.model.case import Case
 from torchwhen.model.job import Job
-from torchwhen.model.metrics import METRICS
+from torchwhen.model.metrics import METRICS, MetricName
 from torchwhen.model.release import Release, parse_release
-from torchwhen.model.results import Cell, Finding, Verdict
+from torchwhen.model.results import Verdict
 from torchwhen.releases.catalog import Catalog
 from torchwhen.running.executor import obstacle
 from torchwhen.search.question import Question
@@ -21,35 +21,76 @@ from torchwhen.workflows.session import Session
 
 
 def bisect_case(session: Session, case: Case, good: str | None, bad: str | None) -> Verdict:
+    return bisect_row(session, case, good, bad)[1]
+
+
+def bisect_row(
+    session: Session, case: Case, good: str | None, bad: str | None
+) -> tuple[Row | None, Verdict]:
+    """With the row that gave the verdict, if the search got so far."""
     job = _job(session, case)
     ends = [word for flag, end in (("--good", good), ("--bad", bad)) if end for word in (flag, end)]
     command = command_for(session.options, job, *ends)
-    session.show_made_script(case)
+    session.show_made_script(job.case)
     session.catalogs.include(filter(None, (good, bad)))
     try:
         if missing := _missing(session, job, ends_given=bool(ends)):
-            return _without_the_means(session, job, missing).having(command=command)
+            return None, _without_the_means(session, job, missing).having(command=command)
         catalog = session.catalogs.of(job.device)
         given = [None if end is None else catalog.find(end) for end in (good, bad)]
     except Unavailable as error:
-        return _inconclusive(job, [str(error)]).having(command=command)
+        return None, inconclusive(job, [str(error)]).having(command=command)
     row = session.row(job, _within_reach(session, job, list(filter(None, given))))
     question = _question(session, row, *given)
-    verdict = find_verdict(row, question)
-    return verdict.having(command=command, notes=(*verdict.notes, *_notes(catalog, row, question)))
+    row, verdict = _first_answer(session, case, row, question, command)
+    if verdict.status == "found":
+        command = command_for(session.options, row.job, *ends)
+    notes = *verdict.notes, *_notes(catalog, row, question)
+    return row, verdict.having(command=command, notes=notes)
+
+
+def _first_answer(
+    session: Session, case: Case, row: Row, question: Question, command: str
+) -> tuple[Row, Verdict]:
+    def following(metric: MetricName, number: str | None) -> Row:
+        job = replace(session.jobs.only_job(case, metric), number=number)
+        return session.row(job, row.releases)
+
+    options, tried, current = session.options, [], row
+    is_chosen = options.metric or options.match or case.settings.metric or case.settings.failure
+    try:
+        row.prepare(end for end in (question.good, question.bad) if end is not None)
+        is_open = row.job.follows == "failure" and not is_chosen
+        for current in rows_to_try(row, question, following) if is_open else [row]:
+            if current is not row:
+                session.progress.say(f"It passes, so its {current.job.metric} is followed.")
+            tried.append((current, find_verdict(current, question)))
+            if tried[-1][1].status == "found":
+                return tried[-1]
+    except KeyboardInterrupt:
+        verdict = so_far(current).having(command=command)
+        raise Stopped(session.redacted(verdict)) from None
+    last, verdict = tried.pop()
+    return last, verdict.having(notes=(*verdict.notes, *(each.summary for _, each in tried)))
 
 
 def _question(session: Session, row: Row, good: Release | None, bad: Release | None) -> Question:
     if good and good == bad:
         raise BadInput(f"--good and --bad are the same release, {good}.")
     case = row.job.case
-    hints = map(parse_release, (case.named_release or "", *case.settings.reported.bad))
+
+    def known(names: Sequence[str]) -> tuple[int, ...]:
+        found = (str(parse_release(name)) for name in names)
+        return tuple(row.position(name) for name in found if name in row.names)
+
     return Question(
         good=row.releases.index(good) if good else None,
         bad=row.releases.index(bad) if bad else None,
         match=session.options.match,
         declared=case.settings.failure,
-        hint=next((row.position(str(hint)) for hint in hints if str(hint) in row.names), None),
+        hints=known((*case.claims.releases, *case.settings.reported.bad[:1])),
+        suspect=next(iter(known(case.claims.bad)), None),
+        claims=case.claims,
     )
 
 
@@ -63,7 +104,10 @@ def _notes(catalog: Catalog, row: Row, question: Question) -> Iterator[str]:
 
 def _job(session: Session, case: Case) -> Job:
     options = session.options
-    metric = options.metric or ("outcome" if options.match else case.default_metric)
+    usual = "outcome" if options.match else "number" if options.number else case.default_metric
+    metric = options.metric or usual
+    if metric not in ("number", "time") if options.number else metric == "number":
+        raise BadInput("--number goes with --metric number, or with --metric time for a timing.")
     if options.match and METRICS[metric].follows != "failure":
         raise BadInput(f"--match picks a failure, so it does not go with --metric {metric}.")
     if METRICS[metric].repeats_the_script and case.command:
@@ -120,17 +164,4 @@ def _without_the_means(session: Session, job: Job, missing: list[str]) -> Verdic
         notes.append(
             "The cells are the CPU control, which says nothing about the reported failure."
         )
-    return _inconclusive(job, notes, cells)
-
-
-def _inconclusive(job: Job, reasons: list[str], cells: Sequence[Cell] = ()) -> Verdict:
-    finding = Finding(
-        case=job.case.name,
-        variant=job.case.variant,
-        device=job.device,
-        metric=job.metric,
-        status="inconclusive",
-        summary=reasons[0],
-        notes=tuple(reasons[1:]),
-    )
-    return bare_verdict(job, finding, cells)
+    return inconclusive(job, notes, cells)

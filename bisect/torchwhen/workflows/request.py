@@ -54,6 +54,8 @@ def read_one_case(
 ) -> tuple[Case, Options]:
     defaults = read_defaults()
     chosen = defaults.filling_in(options, verb)
+    if name is not None and command is not None:
+        return find_case(name, _words(command)), chosen
     if project := _command_case([] if name is None else [name], command, defaults.command):
         return project, chosen
     if name is None:
@@ -66,7 +68,11 @@ def _command_case(names: Sequence[str], command: Command, default: tuple[str, ..
         return make_command_case(default, Path.cwd()) if default and not names else None
     if names:
         raise BadInput(f"Give {names[0]} or a command after --, not both.")
+    return make_command_case(_words(command), Path.cwd())
+
+
+def _words(command: str | Sequence[str]) -> tuple[str, ...]:
     try:
-        return make_command_case(tuple(map(str, words_of(command))), Path.cwd())
+        return tuple(map(str, words_of(command)))
     except ValueError as error:
         raise BadInput(f"The command cannot be split into words: {error}.") from None

@@ -10,6 +10,7 @@ from torchwhen.attempts.lab import Lab
 from torchwhen.attempts.local import LocalLab
 from torchwhen.cases.commands import command_for
 from torchwhen.common import interrupt
+from torchwhen.common.text import excerpt
 from torchwhen.model.case import Case
 from torchwhen.model.config import Config
 from torchwhen.model.job import Job
@@ -54,9 +55,10 @@ class Session[L: Lab = Lab]:
         return redacted(result, [*self.config.sources.values(), *self.options.env])
 
     def show_made_script(self, case: Case) -> None:
-        if case.edits:
-            self.progress.say(f"Made a script of {case.name} ({'; '.join(case.edits)}):\n")
-            self.progress.say(case.source)
+        edits = [*case.edits, "moved it from CUDA to the CPU"] if case.moved_to_cpu else case.edits
+        if edits:
+            self.progress.say(f"Made a script of {case.name} ({'; '.join(edits)}):\n")
+            self.progress.say(excerpt(case.source, 60))
 
 
 @contextmanager

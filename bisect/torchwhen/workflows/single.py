@@ -9,7 +9,7 @@ from torchwhen.attempts.local import LocalLab
 from torchwhen.model.attempt import Attempt
 from torchwhen.model.case import Case
 from torchwhen.model.results import Comparison
-from torchwhen.search.outputs import comparable, output_diff
+from torchwhen.search.printed import comparable, output_diff
 from torchwhen.workflows.session import Session
 
 Show = Callable[[str, Path, Path], None]  # a release, and files with its standard output and error
@@ -23,7 +23,7 @@ def run_case(
     session.catalogs.include(releases)
     found = map(session.catalogs.of(job.device).find, releases)
     row = session.row(job, list(dict.fromkeys(found)))
-    session.show_made_script(case)
+    session.show_made_script(job.case)
     for position in range(len(row.releases)):
         row.history.record(position, _run(session.lab, row, position, show))
     diffs = (_diff(row, *pair) for pair in pairwise(row.history.tried))

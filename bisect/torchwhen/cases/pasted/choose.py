@@ -20,6 +20,10 @@ _CONTROL = re.compile(
 )
 _FAILS = re.compile(r"\b(?:but|however|while|whereas)\b", re.I)
 _TORCH = re.compile(r"torch|\b(?:nn|F|th)\.")
+_ONCE_A_PROCESS = re.compile(
+    r"init_process_group|init_rpc|set_start_method|set_default_|environ|__main__|__future__"
+    r"|\blibrary\b|use_deterministic|set_num_|\.config\.|\.backends\.|compile|parse_args"
+)
 _QUOTED_SOURCE = re.compile(r"\bself\.|^\s*return\b", re.MULTILINE)
 
 
@@ -49,7 +53,7 @@ class Piece:
 
 
 def choose(pieces: list[Piece], edits: list[str]) -> list[Line]:
-    """Join the pieces that continue one another; refuse to pick between true rivals."""
+    """Join the pieces that continue one another. Rivals run in turn, if they cannot interfere."""
     chosen = _pick(_programs(pieces)) if len(pieces) > 1 else pieces
     if chosen[0].error:
         raise chosen[0].error
@@ -161,10 +165,13 @@ def _pick(programs: list[list[Piece]]) -> list[Piece]:
     ranks = [max(piece.rank for piece in program) for program in programs]
     top = max(ranks)
     best = [program for program, rank in zip(programs, ranks, strict=True) if rank == top]
-    if len(best) > 1:
+    if failing := [program for program in best if any(piece.fails for piece in program)]:
+        return failing[0]  # the others are more ways to fail
+    if sum(bool(_ONCE_A_PROCESS.search(_source(program))) for program in best) > 1:
         places = [place([line for piece in program for line in piece.lines]) for program in best]
         raise BadInput(
             f"The text has {len(best)} separate examples ({listed(places)}), and does not say "
-            "which one shows the bug. Keep only that one, or put them in one block to run them all."
+            "which one shows the bug. Keep only that one."
         )
-    return best[0]
+    # Whichever of them shows the bug, a script that runs them all shows it too.
+    return [piece for program in best for piece in program]

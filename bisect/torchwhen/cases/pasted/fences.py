@@ -8,6 +8,10 @@ lazy from markdown_it import MarkdownIt
 
 from .lines import LITERAL, Line, join
 
+HEADING = re.compile(
+    r"#+ ?\w.*|#+ \S .*|\*\*.*\*\*:?|To Reproduce|Expected behaviou?r|Environment|Versions"
+    r"|Additional context"
+)
 _FENCE = re.compile(r"^[ \t>]*+(?:[-*] |\d+\. )?(?:```|~~~)|<pre\b", re.MULTILINE)
 _QUOTE = re.compile(r"^ {0,3}(?:>(?: |$))+")
 _COMMENT = re.compile(r"^ {0,3}<!--[\s\S]*?(?:-->|\Z)", re.MULTILINE)

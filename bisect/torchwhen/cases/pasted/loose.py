@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from . import characters, magics, shell
+from . import characters, inline_code, magics
 from .flow import bindings, dotted
 from .lines import LITERAL, Line, dedent, join, logical_end, parse
 
@@ -29,6 +29,9 @@ _OUTPUT = re.compile(
     r"|(?i:segmentation fault|floating point exception|bus error|illegal instruction)"
     r"|Abort(?:ed)?\b|Killed\b|Fatal Python|terminate called|(?:zsh|fish|bash): "
     r"|(?:\(\S+\) )?\w+@[\w.-]+(?::\S*| \S+ )[$%#]"
+    r"|(?:\([\w./-]+\) ?)?(?:\[\S+@[^]]+\][$%# ]|[~/][\w./-]* ?[$%] "
+    r"|(?:PS )?[A-Z]:\\.*>|[➜\u276f] )"
+    r"|\([\w./-]+\) ?(?:[\w-]*[$%>] |i?python\b)|% python"
     r"|(?:pip3?|conda|wget|cd|cat|export|python[\d.]*) (?![-+*/]?=|\()"
     r"|Python \d|(?:py)?torch\w*==\d"
     r"|Collecting env|PyTorch [vV]ersion|\d+ loops?, best|CPU times:|Wall time:|[\d.]+ .?s ±"
@@ -109,8 +112,8 @@ def chunks(lines: Sequence[Line], known: set[str], edits: list[str]) -> Iterator
     at, previous = 0, Kind.PROSE
     while at < len(lines):
         line = lines[at]
-        if "-c" in line.text and (command := shell.COMMAND.match(line.text)):
-            code, end = shell.read(lines, at, command)
+        if "-c" in line.text and (command := inline_code.COMMAND.match(line.text)):
+            code, end = inline_code.read(lines, at, command)
             chunk = Chunk(Kind.COMMAND, code)
         else:
             chunk, end = _next(lines, at, known, previous, edits)

@@ -73,6 +73,18 @@ def display_last(cell: list[Line], edits: list[str]) -> list[Line]:
     return [line.reading(row.decode()) for line, row in zip(cell, rows, strict=True)]
 
 
+def display_results(lines: list[Line], tree: ast.Module, edits: list[str]) -> list[Line]:
+    """Code that neither prints nor checks anything was run at a prompt, which showed its values."""
+    if re.search(r"print|assert|displayhook|raise|logg|\.write", join(lines)):
+        return lines
+    shown = list(lines)
+    for statement in tree.body:
+        if isinstance(statement, ast.Expr) and not callee(statement.value).endswith("_"):
+            rows = slice(statement.lineno - 1, statement.end_lineno)
+            shown[rows] = display_last(shown[rows], edits)
+    return shown
+
+
 def make_kernel(lines: list[Line], edits: list[str]) -> list[Line]:
     """Make `kernel()` of the timed code, if it stands together and measuring it later is safe."""
     timed = [i for i, line in enumerate(lines) if line.timer and line.text.strip()]

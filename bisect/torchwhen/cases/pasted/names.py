@@ -53,6 +53,8 @@ _DYNAMIC = {"exec", "globals", "locals", "vars", "builtins", "__builtins__"}
 
 def undefined(tree: ast.Module) -> list[ast.Name]:
     """Each use of a name that nothing has defined by then."""
+    if _plainly_complete(tree):
+        return []
     found = {
         (message.lineno, message.col)
         for message in checker.Checker(tree, withDoctest=False).messages
@@ -99,18 +101,21 @@ def never_defined(lines: Sequence[Line], uses: Sequence[ast.Name]) -> BadInput:
     )
 
 
-def complete(lines: list[Line], tree: ast.Module, edits: list[str]) -> list[Line]:
-    """Add the imports that the code takes for granted."""
-    if _plainly_complete(tree):
-        return lines
+def complete(
+    lines: list[Line], tree: ast.Module, edits: list[str], settings: Sequence[str]
+) -> list[Line]:
+    """Add the imports that the code takes for granted, and `settings`, to run first."""
     missing = undefined(tree)
+    if not (missing or settings):
+        return lines
     if uses := unknown(tree, missing):
         raise never_defined(lines, uses)
     supplied = imports_for(tree, _evaluated(tree, missing))
     added = sorted(supplied.values(), key=lambda text: (not text.startswith("import"), text))
     edits.extend(f"added {statement}" for statement in added)
     # Settings such as OMP_NUM_THREADS only count if they are made before torch loads.
-    early = [Line(text) for text in added if text == "import os"]
+    first = ["import os", *settings] if "import os" in added else settings
+    early = [Line(text) for text in dict.fromkeys(first)]
     late = [Line(text) for text in added if text != "import os"]
     top, after = _opening(tree, lines)
     return [*lines[:top], *early, *lines[top:after], *late, *lines[after:]]

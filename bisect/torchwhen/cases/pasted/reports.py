@@ -14,11 +14,7 @@ from .loose import IMPORT, Chunk, Kind, chunks, is_inert, is_value, stray_output
 
 _PYTHON = re.compile(r"i?py\w*|")
 _OTHER_LANGUAGE = re.compile(r"^#include|^diff --git|^@@ |\w::\w[^\n]{0,200}[;{]$", re.MULTILINE)
-_HEADING = re.compile(
-    r"#+ ?\w.*|#+ \S .*|\*\*.*\*\*:?|To Reproduce|Expected behaviou?r|Environment|Versions"
-    r"|Additional context"
-)
-_FAILURE = re.compile(r"Traceback \(|Segmentation fault|core dumped")
+_FAILURE = re.compile(r"Traceback \(|Segmentation fault|core dumped|^[\w.]*Error: ", re.MULTILINE)
 _CALLS_TORCH = re.compile(
     r"\b(?:torch|nn|F)\.(?!Size\(|return_types|device\()[\w.]+\(|\.backward\("
 )
@@ -53,6 +49,9 @@ def _pieces(lines: list[Line], edits: list[str]) -> list[Piece]:
         elif not _OTHER_LANGUAGE.search(fences.outside_strings(block.lines)):
             # Tags are often wrong, so any block counts that has an import, a prompt or a command.
             found = _read(block.lines, known, fenced=True)
+            is_their_output = not found and pieces and pieces[-1] not in doubtful
+            if is_their_output and _FAILURE.search(join(block.lines)):
+                pieces[-1] = replace(pieces[-1], fails=True)
             if not (_PYTHON.fullmatch(block.language) or IMPORT.search(join(block.lines))):
                 doubtful.update(p for p in found if p.origin == "fenced block" and not _is_step(p))
             pieces += found
@@ -220,7 +219,7 @@ def _introduced(pieces: list[Piece], text: list[Line]) -> Iterator[Piece]:
         while at < len(text) and text[at].number < code[0]:
             row, at = text[at].text.strip()[-300:], at + 1
             lead = row or lead
-            heading = row if _HEADING.fullmatch(row) else heading
+            heading = row if fences.HEADING.fullmatch(row) else heading
         while at < len(text) and text[at].number <= code[-1]:
             at += 1
         yield replace(piece, heading=heading, lead=lead)
