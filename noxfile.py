@@ -29,7 +29,7 @@ def torchwhen(session: nox.Session, command: str, *extras: str) -> None:
     install(session, *extras)
     arguments = [Path(session.bin, "torchwhen"), command, *session.posargs]
     status = subprocess.call(arguments, cwd=session.invoked_from)
-    if status == 3 and command == "bisect":
+    if status == 3 and command in ("bisect", "explain"):
         session.skip("inconclusive, for the reason above")
     if status not in (0, 4):
         session.error(f"torchwhen ended with exit status {status}")
@@ -45,6 +45,12 @@ def matrix(session: nox.Session) -> None:
 def bisect(session: nox.Session) -> None:
     """Bisect a case by name, or any file."""
     torchwhen(session, "bisect")
+
+
+@nox.session
+def explain(session: nox.Session) -> None:
+    """Bisect, and then find the call that is to blame."""
+    torchwhen(session, "explain")
 
 
 @nox.session

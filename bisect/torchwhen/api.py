@@ -11,8 +11,10 @@ from torchwhen.progress import Progress
 from torchwhen.report.terminal import matrix_text, verdict_text
 from torchwhen.workflows.request import Command, read_one_case, read_request
 from torchwhen.workflows.session import open_session
+lazy from torchwhen.report import issue
 lazy from torchwhen.report.publish import publish
 lazy from torchwhen.workflows.bisecting import bisect_case
+lazy from torchwhen.workflows.causes import explain_case
 lazy from torchwhen.workflows.matrices import run_matrix
 
 Named = str | os.PathLike[str]
@@ -49,6 +51,30 @@ def bisect(
         return Verdict(
             **dict(session.redacted(bisect_case(session, found, _text(good), _text(bad))))
         )
+
+
+def explain(
+    case: Named | None = None,
+    *,
+    command: Command = None,
+    good: Named | None = None,
+    bad: Named | None = None,
+    out: Named | None = None,
+    progress: Progress | None = None,
+    **options: object,
+) -> Verdict:
+    """As `bisect`, with a `cause` in each change. `out` gets a reproducer and an issue."""
+    found, chosen = read_one_case(
+        "explain", None if case is None else os.fspath(case), command, options
+    )
+    if out is not None:
+        _require_writable(Path(out))
+        issue.require_room(Path(out))
+    with open_session(chosen, progress or Progress()) as session:
+        verdict = session.redacted(explain_case(session, found, _text(good), _text(bad)))
+        for path in issue.write(verdict, Path(out)) if out is not None else ():
+            session.progress.say(f"Wrote {path}.")
+    return Verdict(**dict(verdict))
 
 
 def matrix(

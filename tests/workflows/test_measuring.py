@@ -25,7 +25,7 @@ def test_a_slow_down_is_placed_with_its_ratio_and_then_replayed(project):
 
 
 def test_kernels_that_start_together_are_measured_one_at_a_time(project):
-    log = project.folder / "log"
+    (log := project.folder / "log").touch()
     body = f"""
         import atexit, os, time
         def note(what):
@@ -38,7 +38,7 @@ def test_kernels_that_start_together_are_measured_one_at_a_time(project):
             note("kernel")
             time.sleep(0.2 if torch.V >= (1, 5) else 0.02)
     """
-    project.bisect(body, good="1.4", bad="1.5", jobs=2, threshold=100)
+    project.bisect(body, good="1.4", bad="1.5", jobs=2, threshold=100, writable=log)
     stretches = [line for line, _ in groupby(log.read_text().splitlines()) if "kernel" in line]
     assert len(stretches) == len(set(stretches)) > 8
 

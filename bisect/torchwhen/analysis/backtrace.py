@@ -9,6 +9,8 @@ from torchwhen.model.attempt import Attempt
 from torchwhen.model.results import Verdict
 from torchwhen.search.history import Answer
 
+_OPERATOR = re.compile(r"at::_ops::|torch::autograd::|at::native::\w+\(")
+
 
 def add(search: Search, verdict: Verdict) -> Verdict:
     stack, backtrace = _stacks(search.row, search.answer)
@@ -34,7 +36,10 @@ def _stacks(row: Row, answer: Answer) -> tuple[str, str]:
 
 
 def _native_frames(attempt: Attempt) -> str:
-    frames = re.findall(r"(?m)^(#\d+ +)(?:0x[0-9a-f]+ in )?(.*)", attempt.stdout)
+    """An OpenMP worker's frames name no operator. The main thread that waits for it does."""
+    threads = attempt.stdout.split("THREADS\n")
+    named = next((text for text in threads if _OPERATOR.search(text)), threads[0])
+    frames = re.findall(r"(?m)^(#\d+ +)(?:0x[0-9a-f]+ in )?(.*)", named)
     return "".join(f"{number}{_brief(frame)}\n" for number, frame in frames)
 
 

@@ -20,7 +20,7 @@ STEPS: tuple[Callable[[Search, Verdict], Verdict], ...] = (
 )
 
 
-def find_verdict(row: Row, question: Question) -> Verdict:
+def find_verdict(row: Row, question: Question) -> tuple[Search, Verdict]:
     if row.job.follows == "number" and question.good is None and question.bad is None:
         question = _between_the_reported(row, question)
     done, verdict = search(row, question)
@@ -28,7 +28,7 @@ def find_verdict(row: Row, question: Question) -> Verdict:
         verdict = step(done, verdict)
     first, last = question.span(len(row.releases))
     within = row.names[first : last + 1]
-    return verdict.having(not_run=tuple(name for name in within if name in verdict.not_run))
+    return done, verdict.having(not_run=tuple(name for name in within if name in verdict.not_run))
 
 
 def _between_the_reported(row: Row, question: Question) -> Question:

@@ -101,6 +101,13 @@ class LocalLab(Lab):
         except Unavailable as error:
             return Attempt("unavailable", str(error))
 
+    def attempt_aside(self, job: Job, release: Release) -> Attempt:
+        """One that is neither replayed nor stored."""
+        try:
+            return self.executor.run(job, release, "to find the cause").attempt
+        except Unavailable as error:
+            return Attempt("unavailable", str(error))
+
     def round(self, runs: Runs, number: int) -> list[Attempt]:
         """A round is replayed all together or not at all."""
         self._ahead.stop()

@@ -33,9 +33,10 @@ class TakesACommand(TyperCommand):
         return super().parse_args(ctx, args)
 
     def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        takes_arguments = self.name in ("bisect", "explain", "run")
         return [
             *super().collect_usage_pieces(ctx),
-            "[-- ARG ... | -- COMMAND]" if ctx.command.name != "matrix" else "[-- COMMAND]",
+            "[-- ARG ... | -- COMMAND]" if takes_arguments else "[-- COMMAND]",
         ]
 
 

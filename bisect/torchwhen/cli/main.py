@@ -24,8 +24,10 @@ app = typer.Typer(
 )
 for command in (
     running.bisect,
+    running.explain,
     matrix_commands.matrix,
     running.run,
+    running.shell,
     matrix_commands.report,
     showing.cases,
     showing.releases,

@@ -7,7 +7,7 @@ import re
 import signal
 import traceback
 from types import TracebackType
-from typing import IO, Any, Dict, Optional
+from typing import IO, Any, Callable, Dict, List, Optional
 
 from . import attributes, events
 
@@ -19,6 +19,7 @@ _RELAYED = re.compile(
 )
 _TRACEBACK = re.compile(r"Traceback \(most recent call last\):\n((?:  .*\n)+)([\w.<>]+):? ?")
 _FRAME = re.compile(r'File "(.*)", line (\d+), in (.*)')
+observers: List[Callable[[BaseException], None]] = []  # probes, which hear of each failure
 
 
 def catch_signals() -> None:
@@ -42,6 +43,8 @@ def report(error: BaseException, event: str = "raised", **fields: object) -> Non
 
 def describe(error: BaseException) -> Dict[str, Any]:
     """An exception that was passed on from a child process is described as the child raised it."""
+    for observer in observers:
+        observer(error)
     below = own_frames_removed(error)
     kind, message = type(error).__name__, _message(error)
     assertion = isinstance(error, AssertionError)

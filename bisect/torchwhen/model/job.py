@@ -44,6 +44,7 @@ class Job:
     debugged: bool = False  # run under gdb, for a native backtrace
     writable: tuple[Path, ...] = ()  # the user's paths that it may really change
     watched: bool = True  # the paths that it asks about are recorded, so that it can be replayed
+    keep: Path | None = None  # a folder for what it writes, with one for each release in it
     probe: Probe | None = None
     number: str | None = None  # finds, in its output, the number or the time to follow
 
@@ -71,7 +72,7 @@ class Job:
 
     @property
     def kept_output_bytes(self) -> int:
-        return 2_000_000 if self.follows == "output" else 16_000
+        return 2_000_000 if self.follows == "output" or self.debugged else 16_000
 
     @property
     def runs_alone(self) -> bool:

@@ -18,9 +18,16 @@ from torchwhen.model.needs import is_local, is_requirements_file
 from torchwhen.model.release import Index
 from torchwhen.model.results import Device
 
-RUNNING = ("bisect", "matrix", "run", "cache")  # the commands that make environments
+RUNNING = (
+    "bisect",
+    "explain",
+    "matrix",
+    "run",
+    "shell",
+    "cache",
+)  # the commands that make environments
 _LISTING = (*RUNNING, "releases")
-_BISECTING = ("bisect",)
+_BISECTING = ("bisect", "explain")
 
 
 @dataclass(frozen=True)
@@ -166,6 +173,14 @@ class Options(Strict):
         _Several,
         Flag("PATH", "Let the script really change this file or folder."),
     ] = ()
+    keep: Annotated[
+        _Path | None,
+        Flag("DIR", "Save what it wrote in this folder, by release.", ("run",), repeated=False),
+    ] = None
+    budget: Annotated[
+        Seconds | None,
+        Flag("S", "Look for each cause for this many seconds; 180 by default.", ("explain",)),
+    ] = None
     jobs: Annotated[
         _Count | None,
         Flag("N", "Run this many cells or downloads at a time.", in_pyproject=True, repeated=False),

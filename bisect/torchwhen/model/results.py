@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from torchwhen.model.cause import Cause
 from torchwhen.model.metrics import METRICS, MetricName, Sample
 from torchwhen.model.record import Record
 from torchwhen.model.release import Source
@@ -103,6 +104,7 @@ class Change(Record):
     compare: str = ""  # the upstream commits between the two
     nightlies: Change | None = None  # the same change, narrowed among the nightlies between
     tests: tuple[str, ...] = ()  # in a bisect of pytest, those that change here
+    cause: Cause | None = None  # from `explain`
 
 
 class Finding(Record):

@@ -8,6 +8,7 @@ from torchwhen.common.text import excerpt
 from torchwhen.model.metrics import MetricName
 from torchwhen.model.results import Cell, Change, Comparison, Support, Verdict
 from torchwhen.report import words
+from torchwhen.report.cause_words import paragraphs
 from torchwhen.report.escape import fenced, inline, link
 from torchwhen.report.terminal import cell_columns, is_of_tests, shown_cells
 
@@ -55,13 +56,21 @@ def _blocks(verdict: Verdict) -> Iterator[str]:
         yield f"- {change_markdown(change, verdict.metric)}"
         if change.diff:
             yield fenced(change.diff, "diff")
+        for text, code, language in (
+            paragraphs(change.cause, verdict.metric) if change.cause else ()
+        ):
+            yield inline(text)
+            if code:
+                yield fenced(code, language)
     if verdict.about.reported:
         yield f"Reported, not measured: {inline(verdict.about.reported)}."
     if verdict.cells:
         yield cells_markdown(shown_cells(verdict), verdict.metric, of_tests=is_of_tests(verdict))
     yield from map(inline, words.small_print(verdict))
+    # The user's own script may be private, and a reproducer says all that is needed.
+    has_a_reproducer = any(change.cause and change.cause.reproducer for change in verdict.changes)
     evidence = (
-        ("Script", excerpt(verdict.script, 500), "python"),
+        ("Script", "" if has_a_reproducer else excerpt(verdict.script, 500), "python"),
         ("Python stack", verdict.stack, ""),
         ("Native backtrace", verdict.backtrace, ""),
     )

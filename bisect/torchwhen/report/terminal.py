@@ -4,10 +4,11 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from statistics import median
 
-from torchwhen.common.text import LONG_MESSAGE, plural, printable
+from torchwhen.common.text import LONG_MESSAGE, excerpt, plural, printable
 from torchwhen.model.metrics import KERNEL_METRICS, METRICS, MetricName
-from torchwhen.model.results import Cell, Comparison, Finding, Matrix, Verdict
+from torchwhen.model.results import Cell, Change, Comparison, Finding, Matrix, Verdict
 from torchwhen.report import words
+from torchwhen.report.cause_words import paragraphs
 
 _STACK_LINES = 24
 
@@ -20,7 +21,8 @@ def verdict_text(verdict: Verdict) -> str:
         columns([cell_columns(c, verdict.metric, of_tests) for c in shown_cells(verdict)], "  "),
         list(words.small_print(verdict)),
         *(_indented(text) for text in (verdict.stack, verdict.backtrace) if text),
-        [f"Repeat with: {verdict.command}"],
+        *(_cause_lines(change, verdict.metric) for change in verdict.changes),
+        [f"Repeat with: {verdict.command}", *words.offer(verdict)],
         words.pin(verdict),
         *map(words.support, verdict.support),
     ]
@@ -105,6 +107,15 @@ def _details(finding: Finding, links: bool) -> Iterator[str]:
         if links and (link := words.commits(change)):
             extras.append(link)
         yield from (f"  {line}" for line in extras)
+
+
+def _cause_lines(change: Change, metric: MetricName) -> list[str]:
+    if not change.cause:
+        return []
+    lines = [f"The cause, between {change.before} and {change.after}:"]
+    for text, code, _ in paragraphs(change.cause, metric):
+        lines += [f"  {text}", *textwrap.indent(excerpt(code, 40), " " * 6).splitlines()]
+    return lines
 
 
 def _indented(text: str) -> list[str]:

@@ -95,6 +95,12 @@ def support(found: Support) -> list[str]:
     return [*found.notes, f"Supported on {found.device}: {supported}. Declared: {declared}."]
 
 
+def offer(verdict: Verdict) -> list[str]:
+    if not verdict.changes or any(change.cause for change in verdict.changes):
+        return []
+    return [f"Find the call to blame with: {verdict.command.replace(' bisect', ' explain', 1)}"]
+
+
 def pin(verdict: Verdict) -> list[str]:
     if not verdict.avoid:
         return []

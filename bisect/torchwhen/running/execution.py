@@ -16,7 +16,7 @@ from torchwhen.model.attempt import Attempt, Inputs
 from torchwhen.model.case import Case
 from torchwhen.model.job import Job
 from torchwhen.model.results import REACHED, Setup, now
-from torchwhen.running import host, inputs, protection
+from torchwhen.running import host, inputs, protection, written
 from torchwhen.running.compiling import require_headers
 from torchwhen.running.judge import judge
 from torchwhen.running.launch import Transcripts, launch
@@ -77,6 +77,8 @@ def run_locally(
     if files["interrupted"] and attempt.failed and not attempt.hit_a_limit:
         raise Disturbed
 
+    if job.keep:
+        written.save(staging, started_ns, job.keep / str(environment.recipe.build.release))
     shorten = _shortener(staging, in_project=bool(case.project))
     mask = mask_for(job, shorten)
     for transcript in transcripts or ():

@@ -1,5 +1,6 @@
 """A job and a release become a run that counts: on the right build, in an undamaged environment."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 from functools import partial
@@ -17,6 +18,7 @@ from torchwhen.model.release import Release
 from torchwhen.model.results import now
 from torchwhen.progress import Progress
 from torchwhen.running import host
+from torchwhen.running.attending import attend
 from torchwhen.running.compiling import Compiling, NeedsHeaders
 from torchwhen.running.execution import Disturbed, NeedsWhole, Run, run_locally
 from torchwhen.running.inputs import NEVER_REPLAYED
@@ -108,6 +110,17 @@ class Executor:
             if due and last.tests_due == due:  # tests whose names are new in each run
                 break
         return run
+
+    def attend(self, job: Job, release: Release, command: Sequence[str]) -> int:
+        recipe = self.recipe(job, release)
+        while True:
+            with (
+                self._open(job, release, recipe) as environment,
+                self._cache.work_folder() as work,
+                suppress(CannotConfine),
+            ):
+                if self._provider.is_healthy(environment):
+                    return attend(job, environment, work, command)
 
     def _run_once(
         self, job: Job, release: Release, note: str, transcripts: Transcripts, turn: Turn | None

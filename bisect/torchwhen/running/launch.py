@@ -6,8 +6,9 @@ import select
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
@@ -31,6 +32,8 @@ _GDB = (
     "run",
     "sharedlibrary torch\\|c10\\|caffe2\\|libc\\.\\|libstdc\\|python\\|omp",
     "backtrace 25",
+    "echo THREADS\\n",
+    "thread apply 1 backtrace 40",
 )
 
 
@@ -41,14 +44,29 @@ def runner_identity(job: Job) -> str:
     return f"{job.runner} {container.identity(job)}"
 
 
-def launch(job: Job, stage: Stage, transcripts: Transcripts, turn: Turn | None) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Attended:
+    """A command of the user's own in place of the worker, and its three standard streams."""
+
+    command: Sequence[str]
+    streams: Sequence[int]
+
+
+def launch(
+    job: Job,
+    stage: Stage,
+    transcripts: Transcripts,
+    turn: Turn | None,
+    attended: Attended | None = None,
+) -> dict[str, Any]:
     """The supervisor's answer: how the run ended, and which files it asked for."""
     own, kills = stage.own, host.out_of_memory_kills()
     command = [str(stage.venv.python), "-c", _START_WORKER]
     if job.debugged:
         command = ["gdb", "-nx", "-batch", *(f"-ex={line}" for line in _GDB), "--args", *command]
     order = {
-        "command": command,
+        "command": attended.command if attended else command,
+        "streams": attended and attended.streams,
         "folder": str(stage.cwd),
         "events": str(own / "events"),
         "timeout": job.timeout,
@@ -64,7 +82,7 @@ def launch(job: Job, stage: Stage, transcripts: Transcripts, turn: Turn | None) 
         tempfile.TemporaryFile("w+", dir=own) as answer,  # nameless: `own` is the script's too
         turn.offered(own) if turn else nullcontext() as asking,
     ):
-        with _supervisor(start.command, answer) as process:
+        with _supervisor(start.command, answer, attended.streams if attended else ()) as process:
             assert process.stdin and process.stderr
             process.stdin.writelines(json.dumps(line).encode() + b"\n" for line in start.lines)
             process.stdin.flush()
@@ -87,11 +105,13 @@ def _start(
 
 
 @contextmanager
-def _supervisor(command: list[str], answer: IO[str]) -> Iterator[subprocess.Popen[bytes]]:
+def _supervisor(
+    command: list[str], answer: IO[str], streams: Sequence[int]
+) -> Iterator[subprocess.Popen[bytes]]:
     """Leaving the block closes its input, which tells it to kill everything, and waits."""
     pipe = subprocess.PIPE
     process = subprocess.Popen(
-        command, stdin=pipe, stdout=answer, stderr=pipe, start_new_session=True
+        command, stdin=pipe, stdout=answer, stderr=pipe, start_new_session=True, pass_fds=streams
     )
     try:
         yield process

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from torchwhen.analysis import nightlies
-from torchwhen.analysis.row import Row
+from torchwhen.analysis.row import Row, Search
 from torchwhen.analysis.unaided import rows_to_try
 from torchwhen.analysis.verdicts import Stopped, find_verdict, inconclusive, so_far
 from torchwhen.cases.commands import command_for
@@ -21,13 +21,13 @@ from torchwhen.workflows.session import Session
 
 
 def bisect_case(session: Session, case: Case, good: str | None, bad: str | None) -> Verdict:
-    return bisect_row(session, case, good, bad)[1]
+    return bisect_and_keep(session, case, good, bad)[1]
 
 
-def bisect_row(
+def bisect_and_keep(
     session: Session, case: Case, good: str | None, bad: str | None
-) -> tuple[Row | None, Verdict]:
-    """With the row that gave the verdict, if the search got so far."""
+) -> tuple[Search | None, Verdict]:
+    """With the search that gave the verdict, if there was one."""
     job = _job(session, case)
     ends = [word for flag, end in (("--good", good), ("--bad", bad)) if end for word in (flag, end)]
     command = command_for(session.options, job, *ends)
@@ -42,16 +42,16 @@ def bisect_row(
         return None, inconclusive(job, [str(error)]).having(command=command)
     row = session.row(job, _within_reach(session, job, list(filter(None, given))))
     question = _question(session, row, *given)
-    row, verdict = _first_answer(session, case, row, question, command)
+    done, verdict = _first_answer(session, case, row, question, command)
     if verdict.status == "found":
-        command = command_for(session.options, row.job, *ends)
+        command = command_for(session.options, done.row.job, *ends)
     notes = *verdict.notes, *_notes(catalog, row, question)
-    return row, verdict.having(command=command, notes=notes)
+    return done, verdict.having(command=command, notes=notes)
 
 
 def _first_answer(
     session: Session, case: Case, row: Row, question: Question, command: str
-) -> tuple[Row, Verdict]:
+) -> tuple[Search, Verdict]:
     def following(metric: MetricName, number: str | None) -> Row:
         job = replace(session.jobs.only_job(case, metric), number=number)
         return session.row(job, row.releases)
@@ -64,7 +64,7 @@ def _first_answer(
         for current in rows_to_try(row, question, following) if is_open else [row]:
             if current is not row:
                 session.progress.say(f"It passes, so its {current.job.metric} is followed.")
-            tried.append((current, find_verdict(current, question)))
+            tried.append(find_verdict(current, question))
             if tried[-1][1].status == "found":
                 return tried[-1]
     except KeyboardInterrupt:

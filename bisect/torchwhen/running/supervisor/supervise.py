@@ -6,6 +6,7 @@ prints how the run ended.
 """
 
 import contextlib
+import fcntl
 import json
 import math
 import os
@@ -15,6 +16,7 @@ import selectors
 import signal
 import subprocess
 import sys
+import termios
 import time
 from pathlib import Path
 from typing import IO, Any
@@ -105,7 +107,11 @@ def _supervise(order: dict[str, Any], accesses: Accesses) -> dict[str, Any]:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     complaints, complain = os.pipe()
 
+    streams = order.get("streams") or [subprocess.DEVNULL, subprocess.PIPE, subprocess.PIPE]
+
     def prepare() -> None:
+        if os.isatty(0):  # `shell` made it for this session
+            fcntl.ioctl(0, termios.TIOCSCTTY, 0)
         try:
             _confine(order["protection"])
         except OSError as error:
@@ -119,9 +125,9 @@ def _supervise(order: dict[str, Any], accesses: Accesses) -> dict[str, Any]:
     child = subprocess.Popen(
         order["command"],
         env=json.loads(sys.stdin.readline()),  # passed variables may be secrets: not on disk
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.PIPE,
+        stdin=streams[0],
+        stdout=streams[1],
+        stderr=streams[2],
         start_new_session=True,
         preexec_fn=prepare,
     )
@@ -129,10 +135,9 @@ def _supervise(order: dict[str, Any], accesses: Accesses) -> dict[str, Any]:
     if complaint := os.read(complaints, 1000):
         child.wait()
         return {"cannot_confine": complaint.decode(errors="replace")}
-    outputs = {
-        _descriptor(pipe): Output(order["kept_bytes"], transcript)
-        for pipe, transcript in zip((child.stdout, child.stderr), order["transcripts"], strict=True)
-    }
+    kept = [Output(order["kept_bytes"], transcript) for transcript in order["transcripts"]]
+    pipes = zip((child.stdout, child.stderr), kept, strict=True)
+    outputs = {_descriptor(pipe): output for pipe, output in pipes if pipe}
     try:
         stopped = _watch(child, outputs, woken, order)
         if stopped and child.poll() is None:
@@ -150,7 +155,7 @@ def _supervise(order: dict[str, Any], accesses: Accesses) -> dict[str, Any]:
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
     if not stopped and peak > order["memory"]:
         stopped = "memory"
-    (stdout, whole), (stderr, _) = (output.result() for output in outputs.values())
+    (stdout, whole), (stderr, _) = (output.result() for output in kept)
     ended = {"status": child.returncode, "stopped": stopped, "peak_bytes": peak}
     return ended | {"stdout": stdout, "stderr": stderr, "stdout_is_whole": whole}
 
@@ -228,7 +233,6 @@ def _set_limits() -> None:
         Path("/proc/self/oom_score_adj").write_text("1000")  # the kernel's first choice
 
 
-def _descriptor(pipe: IO[bytes] | None) -> int:
-    assert pipe
+def _descriptor(pipe: IO[bytes]) -> int:
     os.set_blocking(pipe.fileno(), False)
     return pipe.fileno()
