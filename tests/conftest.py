@@ -3,6 +3,7 @@ import sys
 import textwrap
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
@@ -81,3 +82,13 @@ def cold_project(tmp_path, monkeypatch):
     """Has an index and an empty cache of its own, for tests that damage them."""
     with closing(FakeIndex()) as index:
         yield _enter(tmp_path, monkeypatch, index, tmp_path / "cache")
+
+
+@pytest.fixture
+def real_project(tmp_path, tmp_path_factory, monkeypatch):
+    """Uses real wheels, in one cache for all such tests and all of pytest's workers."""
+    base = tmp_path_factory.getbasetemp()
+    cache = (base.parent if base.name.startswith("popen-") else base) / "real-cache"
+    project = _enter(tmp_path, monkeypatch, SimpleNamespace(address="auto"), cache)
+    project.write("matrix.yaml", "sources: {pypi: auto}")
+    return project

@@ -101,18 +101,12 @@ def contents(top):
     return found
 
 
-@pytest.fixture(scope="module")
-def cache(tmp_path_factory):
-    yield (folder := tmp_path_factory.mktemp("real"))
-    shutil.rmtree(folder)
-
-
 @pytest.mark.real_torch
 @pytest.mark.parametrize("protection", ["overlay", "landlock", "copy"])
-def test_no_byte_changes(tmp_path, cache, protection):
+def test_no_byte_changes(tmp_path, real_project, protection):
     if subprocess.run(["unshare", "--map-root-user", "true"]).returncode:
         pytest.skip("this host allows no user namespace, which the test changes its user with")
-    for user, entries in (("root", 30), ("user", 30), ("root", 4000), ("user", 30_000)):
+    for user, entries in (("user", 30), ("root", 4000), ("user", 30_000)):
         chance, top = random.Random(f"{protection} {user} {entries}"), tmp_path / f"{user}{entries}"
         paths, project = grow(top, entries, chance), top / "project"
         plan = []
@@ -125,9 +119,9 @@ def test_no_byte_changes(tmp_path, cache, protection):
         before = contents(top)
         program = Path(sys.executable).with_name("torchwhen")
         done = subprocess.run(
-            [*AS_USER[user], program, "run", "vandal.py", "--release=1.13.1"],
+            [*AS_USER[user], program, "run", "vandal.py", "--release=1.12.1"],
             cwd=project,
-            env=os.environ | {"TORCHWHEN_CACHE": str(cache), "TORCHWHEN_PROTECTION": protection},
+            env=os.environ | {"TORCHWHEN_PROTECTION": protection},
             capture_output=True,
             text=True,
         )

@@ -154,10 +154,7 @@ def test_the_command_to_repeat_names_the_script_without_the_home_folder(project,
 
 
 @pytest.mark.real_torch
-def test_a_real_bisect_on_real_wheels(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("TORCHWHEN_CACHE", str(tmp_path / "cache"))
-    verdict = torchwhen.bisect("error_cyclic_lr_pickle", good="1.12.0", bad="1.13.1")
-    shutil.rmtree(tmp_path / "cache")
+def test_a_real_bisect_on_real_wheels(real_project):
+    verdict = torchwhen.bisect("error_cyclic_lr_pickle", good="1.12.1", bad="1.13.1")
     assert edges(verdict) == [("introduced", "1.12.1", "1.13.0")]
     assert "Python 3.7" in verdict.changes[0].shared

@@ -1,13 +1,17 @@
 """Take statements out of a script for as long as it still shows the same."""
 
 import ast
+import copy
 import functools
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import islice
 
 from torchwhen.analysis.cause.sides import OutOfTime
 from torchwhen.cases.pasted.names import undefined
 
+_PARTS: dict[type, tuple[str, ...]] = {ast.Dict: ("keys", "values"), ast.Call: ("keywords",)}
+_MOST_PARTS = 10
 _Body = list[ast.stmt]
 
 
@@ -49,7 +53,8 @@ def _shorten(
             keeps(body, max(0, stop - size), stop, [])
         size //= 2
     for at in range(len(body) - 1, -1, -1):
-        any(keeps(body, at, at + 1, simpler) for simpler in _simpler(body[at]))
+        while at < len(body) and any(keeps(body, at, at + 1, s) for s in _simpler(body[at])):
+            pass
         # A function and its only call become the function's body.
         called = _called(body[at], tree) if at < len(body) else None
         if called and called in tree.body:
@@ -67,6 +72,20 @@ def _simpler(statement: ast.stmt) -> Iterator[_Body]:
             yield statement.body
         case ast.Assign(value=ast.Call() as call) | ast.Return(value=ast.Call() as call):
             yield [ast.Expr(call)]
+    if not hasattr(statement, "body"):
+        yield from ([smaller] for smaller in _with_a_part_left_out(statement))
+
+
+def _with_a_part_left_out(statement: ast.stmt) -> Iterator[ast.stmt]:
+    """An item of a dictionary, or a keyword argument."""
+    for at, node in enumerate(ast.walk(statement)):
+        fields = _PARTS.get(type(node), ())
+        for item in range(min(len(getattr(node, fields[0])), _MOST_PARTS)) if fields else ():
+            smaller = copy.deepcopy(statement)
+            twin = next(islice(ast.walk(smaller), at, None))
+            for field in fields:
+                del getattr(twin, field)[item]
+            yield smaller
 
 
 def _called(statement: ast.stmt, tree: ast.Module) -> ast.FunctionDef | None:
