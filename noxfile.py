@@ -85,4 +85,8 @@ def lint(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """The tests, with a bisect on real wheels among them."""
     install(session, *DEV)
-    session.run("pytest", "--numprocesses=auto", "--maxprocesses=4", *session.posargs)
+    # The tests start the command hundreds of times, which is twice as slow with no bytecode.
+    compiling = {"PYTHONDONTWRITEBYTECODE": None}
+    session.run(
+        "pytest", "--numprocesses=auto", "--maxprocesses=4", *session.posargs, env=compiling
+    )

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import yaml
-lazy from pypi_simple import PYPI_SIMPLE_ENDPOINT
 lazy from rattler import Channel, ChannelConfig
 
 
@@ -16,7 +15,7 @@ def pypi_index() -> str:
     for address in _pypi_settings():
         if address:
             return address.strip().rstrip("/")
-    return PYPI_SIMPLE_ENDPOINT.rstrip("/")
+    return "https://pypi.org/simple/".rstrip("/")
 
 
 def conda_forge() -> str:
