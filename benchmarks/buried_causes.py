@@ -32,7 +32,7 @@ ANSWERS = {
     "hang_von_mises_flat": ("2.2.0", "2.1.2", ".VonMises.sample"),
     "wrong_argmax_unit_dim": ("1.6.0", "1.5.1", ".argmax"),
     "wrong_attention_window_nan": ("2.2.2", "2.3.0", ".scaled_dot_product_attention"),
-    "wrong_bf16_matmul_sum": ("1.10.0", "1.9.1", ".mm"),
+    "wrong_bf16_matmul_sum": ("2.1.0", "2.0.1", ".mm"),
     "wrong_conv_channels_last_gray": ("1.11.0", "1.12.0", ".conv2d"),
     "wrong_norm_long_vector": ("1.12.0", "1.11.0", ".norm"),
     "perf_byte_to_float_copy": ("1.9.1", "1.10.0", ".copy_"),

@@ -86,7 +86,8 @@ main()
         return False
 
     reduced = reduce(source, divides_by_zero)
-    assert reduced == ast.unparse(ast.parse("settings = {'zero': 0}\n1 / settings['zero']")) + "\n"
+    assert ast.unparse(reduced) == "settings = {'zero': 0}\n1 / settings['zero']"
+    assert [statement.lineno for statement in reduced.body] == [7, 11]
 
 
 @given(st.lists(st.integers(1, 5), max_size=4), st.randoms())

@@ -10,8 +10,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from torchwhen.envs.contents import is_gpu_library
-from torchwhen.envs.elf import Import, Linkage, libraries, read_linkage
 from torchwhen.envs.tools import run_tool
+lazy from torchwhen.envs.elf import Import, Linkage, libraries, read_linkage
 
 _CORE = "libtorchwhen_standin.so"
 _FURTHER_CORE = "libtorchwhen_further.so"

@@ -139,7 +139,7 @@ class _Search:
                 return Followed(release, seen)
         passing = [release for release in self.order if self.history.passed(release)]
         hinted = [release for release in passing if release in self.question.hints[:1]]
-        for release in (*hinted, *sorted(passing)[-1:]):
+        for release in hinted or sorted(passing)[-1:]:
             if caught := self._catch(release, wanted):
                 return Followed(release, caught)
         return None

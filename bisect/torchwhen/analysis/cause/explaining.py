@@ -11,6 +11,7 @@ from torchwhen.analysis.cause import (
     differing_call,
     failing_call,
     functions,
+    remaining_call,
     reproducers,
     stages,
     workarounds,
@@ -33,6 +34,7 @@ def explain_change(
     if not sides:
         return Cause(notes=("No cause was looked for: neither side passes.",))
     cause, due = Cause(), ["the call", "a reproducer", "workarounds", "torch's functions"]
+    reproducer = None
     try:
         with Forks(sides) as forks:
             culprit = _culprit(sides, forks)
@@ -41,7 +43,8 @@ def explain_change(
             # Reducing can take any time, so it leaves some for the rest.
             early = replace(sides, deadline=sides.deadline - sides.seconds_left / 3)
             with suppress(OutOfTime):
-                cause = _with_a_reproducer(cause, reproducers.find(early, culprit, forks))
+                reproducer = reproducers.find(early, culprit, forks)
+                cause = _with_a_reproducer(cause, reproducer.script if reproducer else None)
                 del due[0]
         cause = cause.having(workarounds=tuple(workarounds.find(sides, culprit)))
         due.remove("workarounds")
@@ -51,6 +54,11 @@ def explain_change(
             due.remove("torch's functions")
     except OutOfTime:
         pass
+    # Values that differ have been tested in a way of their own; what is left proves less.
+    may_remain = not cause.call and sides.seen_bad.outcome != "wrong"
+    tree = reproducer.reduced if reproducer and may_remain else None
+    if tree and (left := remaining_call.find(tree, cause.functions)):
+        cause = cause.having(call=left.call, line=left.line, phase=left.phase, notes=())
     if due:
         note = f"Time ran out for {', '.join(due)}. --budget allows more than {duration(seconds)}."
         return cause.having(notes=(*cause.notes, note))

@@ -1,5 +1,6 @@
 """A script that makes the call that is to blame, and nothing else."""
 
+import builtins
 import math
 import re
 import textwrap
@@ -26,7 +27,23 @@ if __name__ == "__main__":
 
 def failing(culprit: Culprit, forks: Forks) -> str | None:
     """One that raises, crashes or hangs on the bad side alone."""
-    return _smallest(culprit, lambda script: script if forks.fails_alike(script) else None)
+
+    def as_it_is(head: str, body: str) -> str | None:
+        return head + body if forks.fails_alike(head + body) else None
+
+    def caught(head: str, body: str) -> str | None:
+        """A release that has been fixed often raises where the bad one crashed."""
+        ending = forks.run(forks.sides.good, head + body)["ending"]
+        if not hasattr(builtins, ending):
+            return None
+        return as_it_is(head, f"try:\n{textwrap.indent(body, '    ')}except {ending}:\n    pass\n")
+
+    def finished(head: str, body: str) -> str | None:
+        if forks.run(forks.sides.bad, head + body)["ending"] == "crash":
+            return as_it_is(head, body) or caught(head, body)
+        return as_it_is(head, body)
+
+    return _smallest(culprit, finished)
 
 
 def asserting(culprit: Culprit, forks: Forks) -> str | None:
@@ -34,7 +51,8 @@ def asserting(culprit: Culprit, forks: Forks) -> str | None:
     found = culprit.note["found"]
     position = found.get("position", 0)
 
-    def with_its_check(script: str) -> str | None:
+    def with_its_check(head: str, body: str) -> str | None:
+        script = head + body
         if culprit.cause.phase == "backward":
             script += f"result = {_names(position + 1)[-1]}.grad\n"
         elif position or not forks.run(forks.sides.good, script + _TELLING).get("told"):
@@ -58,12 +76,12 @@ def measured(culprit: Culprit) -> str | None:
     return f"import timeit\n{head}\n\ndef kernel():\n{body}    return result\n{_TIMING}"
 
 
-def _smallest(culprit: Culprit, finished: Callable[[str], str | None]) -> str | None:
+def _smallest(culprit: Culprit, finished: Callable[[str, str], str | None]) -> str | None:
     """With made-up values if they will do, and then with each length as short as will do."""
 
     def attempt(sizes: Mapping[int, int], *, made_up: bool) -> str | None:
         parts = _parts(culprit, sizes, made_up=made_up)
-        return finished("".join(parts)) if parts else None
+        return finished(*parts) if parts else None
 
     for made_up in (True, False):
         sizes: dict[int, int] = {}

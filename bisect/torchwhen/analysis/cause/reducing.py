@@ -15,20 +15,24 @@ _MOST_PARTS = 10
 _Body = list[ast.stmt]
 
 
-def reduce(source: str, still_shows: Callable[[str], bool]) -> str | None:
-    """None if the whole script does not show it. When time runs out, it is as far as it got."""
+def reduce(source: str, still_shows: Callable[[str], bool]) -> ast.Module | None:
+    """What is left keeps its line numbers.
+
+    None if the whole script does not show it. When time runs out, it is as far as it got.
+    """
     tree = ast.parse(source)
     if not still_shows(best := ast.unparse(tree)):
         return None
+    kept = copy.deepcopy(tree)
 
     def keeps(body: _Body, start: int, stop: int, new: _Body) -> bool:
-        nonlocal best
+        nonlocal best, kept
         old = body[:]
         body[start:stop] = new
         body[:] = body or [ast.Pass()]
         text = ast.unparse(tree)
         if len(text) < len(best) and not _lacks_names(text, best) and still_shows(text):
-            best = text
+            best, kept = text, copy.deepcopy(tree)
             return True
         body[:] = old
         return False
@@ -40,7 +44,7 @@ def reduce(source: str, still_shows: Callable[[str], bool]) -> str | None:
                 _shorten(body, tree, keeps)
             if best == before:
                 break
-    return best + "\n"
+    return kept
 
 
 def _shorten(

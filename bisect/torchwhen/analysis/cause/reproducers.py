@@ -1,45 +1,48 @@
 """A script that stands alone, passes on the good side, and goes wrong on the bad."""
 
+import ast
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from torchwhen.analysis.cause import one_call
 from torchwhen.analysis.cause.culprit import Culprit
 from torchwhen.analysis.cause.forking import Forks, plain_job
 from torchwhen.analysis.cause.reducing import reduce
 from torchwhen.analysis.cause.sides import OutOfTime, Sides
-from torchwhen.model.case import Case
 from torchwhen.model.metrics import METRICS
 
 _SHORT_ENOUGH = 15  # lines, beyond which reducing the user's script is worth a try
 _LEAST_RATIO = 1.3
 
 
-def find(sides: Sides, culprit: Culprit, forks: Forks) -> str | None:
+@dataclass(frozen=True)
+class Reproducer:
+    script: str
+    reduced: ast.Module | None = None  # what is left of the user's script, with its line numbers
+
+
+def find(sides: Sides, culprit: Culprit, forks: Forks) -> Reproducer | None:
     if sides.step:
         script = one_call.measured(culprit)
-        return script if script and _costs_more(sides, script) else None
+        return Reproducer(script) if script and _costs_more(sides, script) else None
     making = one_call.asserting if "found" in culprit.note else one_call.failing
     script = making(culprit, forks)
     if script and not _holds_afresh(sides, script):
         script = None
     if script and script.count("\n") <= _SHORT_ENOUGH and "b64decode" not in script:
-        return script
+        return Reproducer(script)
     case = sides.job.case
     if sides.seen_bad.failed and case.source and not case.ranks:
         # Some time is kept back for the fresh runs.
         forks.sides = replace(sides, deadline=sides.deadline - min(20, sides.seconds_left / 3))
         with suppress(OutOfTime):
-            reduced = reduce(_as_it_ran(case), forks.fails_alike)
+            start = f"import sys\nsys.argv[1:] = {list(case.argv)}\n" if case.argv else ""
+            tree = reduce(case.source, lambda text: forks.fails_alike(start + text))
+            reduced = f"{start}{ast.unparse(tree)}\n" if tree else ""
             is_shorter = reduced and (not script or len(reduced) < len(script))
-            if reduced and is_shorter and _holds_afresh(sides, reduced):
-                return reduced
-    return script
-
-
-def _as_it_ran(case: Case) -> str:
-    start = f"import sys\nsys.argv[1:] = {list(case.argv)}\n" if case.argv else ""
-    return start + case.source
+            if is_shorter and _holds_afresh(sides, reduced):
+                return Reproducer(reduced, tree)
+    return Reproducer(script) if script else None
 
 
 def _holds_afresh(sides: Sides, script: str) -> bool:
