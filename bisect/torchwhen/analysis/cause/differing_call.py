@@ -21,7 +21,8 @@ def find(sides: Sides) -> Culprit:
     if not (suspects := _suspects(good, bad)):
         return not_found("No call was found: every call that both sides make gives the same.")
     kept = sides.watch(sides.good, "keep", chosen=suspects, with_inputs=True)
-    differing = sides.watch(sides.bad, "test", kept, chosen=suspects).notes("differs")
+    tested = sides.watch(sides.bad, "test", kept, chosen=suspects)
+    differing = tested.notes("differs")
     if not differing:
         return not_found("No call was found: given the same inputs, each gives the same result.")
     real: dict[str, Note] = {}
@@ -30,6 +31,8 @@ def find(sides: Sides) -> Culprit:
     rounded = {note["key"]: note for note in differing[::-1] if note["key"] not in real}
     if culprit := _curing(sides, real, rounded):
         return culprit
+    if sides.shows(tested.attempt) is None:
+        return COULD_NOT_LOOK
     first = blame(next(iter(real.values()), differing[0]), "result").cause
     return not_found(
         f"No call was found: {first.call} at line {first.line} gives another result, but the change"

@@ -64,7 +64,10 @@ def blocks(array: Any, dtype: str) -> Iterator[Any]:
     """The values as doubles, in the order of their indices."""
     numpy = sys.modules["numpy"]
     parts: Any = (array,)
-    if array.size > _BLOCK:
+    if array.size > _BLOCK and array.flags.c_contiguous:
+        flat = array.reshape(-1)
+        parts = (flat[start : start + _BLOCK // 2] for start in range(0, flat.size, _BLOCK // 2))
+    elif array.size > _BLOCK:
         flags = ["external_loop", "buffered"]
         parts = numpy.nditer(array, flags, order="C", buffersize=_BLOCK // 2)
     for part in parts:

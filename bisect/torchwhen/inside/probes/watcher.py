@@ -147,7 +147,8 @@ class Watcher:
 
     def details(self, call: Call) -> Dict[str, Any]:
         """All that is said of a call that is to blame. It must not have been made yet."""
-        frame, name = sys._getframe(), call.site.name
+        # Not its own frame: torch 1.9 to 1.12 damage a tensor that is collected from a cycle.
+        frame, name = sys._getframe(1), call.site.name
         found = dict(self.place(frame), call=name, key=call.site.key, number=call.number)
         found.update(places.module_at(list(places.outwards(frame))))
         with contextlib.suppress(Exception):  # tensors of other kinds refuse to be asked
