@@ -147,3 +147,15 @@ def test_a_refused_write_is_no_failure_of_torchs(project, monkeypatch):
     cell = project.cell(f"open({str(project.folder / 'model.pt')!r}, 'w')")
     assert cell.outcome == "unavailable"
     assert "--writable" in cell.detail
+
+
+@pytest.mark.parametrize("protection", ["overlay", "landlock"])
+@pytest.mark.parametrize("name", ["train.py", "report.md"])
+def test_a_writable_folder_keeps_its_script_as_it_was(project, monkeypatch, protection, name):
+    monkeypatch.setenv("TORCHWHEN_PROTECTION", protection)
+    code = "import torch\ntorch.ones(1).to('cuda')\n"
+    project.write(name, code if name == "train.py" else f"Look:\n```python\n{code}```\n")
+    before = contents(project.folder)
+    done = project.command("run", name, "--release=2.0", "--writable=.")
+    assert done.stdout.endswith("pass\n")
+    assert contents(project.folder) == before

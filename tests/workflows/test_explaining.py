@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import torchwhen
+from torchwhen.analysis.cause import remaining_call
 from torchwhen.analysis.cause.reducing import reduce
 from torchwhen.analysis.cause.tensors import dense_strides
 
@@ -98,3 +99,25 @@ def test_a_layout_survives_being_written_down(shape, chance):
     assert [a for a, n in zip(again, shape, strict=True) if n > 1] == [
         s for s, n in zip(strides, shape, strict=True) if n > 1
     ]
+
+
+def test_an_issue_that_was_edited_is_not_overwritten(project):
+    script = project.script("assert torch.V < (1, 4)")
+    arguments = "explain", script, "--good=1.3", "--bad=1.4", "--budget=0.001", "--out=out"
+    assert [project.command(*arguments).returncode for _ in range(2)] == [0, 0]
+    with (project.folder / "out/issue.md").open("a") as issue:
+        issue.write("Thanks!")
+    assert project.command(*arguments).returncode == 2
+
+
+@pytest.mark.parametrize(
+    ("code", "call"),
+    [
+        ("x = torch.zeros(4)\nfor n in range(9):\n    x[n % 4] = 1", "torch.Tensor.__setitem__"),
+        ("torch.ones(2).t().unique()", "torch.Tensor.unique"),
+        ("i = torch.argsort(torch.rand(4))\ntorch.rand(4)[i]", None),
+    ],
+)
+def test_a_remaining_call_is_named_only_if_nothing_else_works_on_tensors(code, call):
+    cause = remaining_call.find(ast.parse(f"import torch\n{code}"), ())
+    assert (cause and cause.call) == call

@@ -18,6 +18,18 @@ WINDOW = "assert torch.V[:2] != (1, 2)"
         ("assert torch.V < (1, 4)", {}, "<1.4", "The newest release, 2.0.0, still shows it."),
         ("print(torch.V < (1, 4))", {"good": "1.0", "bad": "2.0", "metric": "output"}, "<1.4", ""),
         ("print(torch.V < (1, 4))", {"bad": "1.1", "metric": "output"}, ">=1.4", ""),
+        (
+            "print(torch.V[:2] == (1, 2))",
+            {"good": "1.0", "metric": "output"},
+            "!=1.2.*",
+            "is clear",
+        ),
+        (
+            "print(1 + (torch.V < (1, 4)))",
+            {"good": "1.3", "bad": "1.4", "number": "(.)"},
+            "<1.4",
+            "",
+        ),
         ("assert False", {}, None, ""),
     ],
 )

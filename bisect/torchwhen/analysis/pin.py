@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate, compress
 
 from torchwhen.analysis.row import Search
+from torchwhen.model.metrics import METRICS
 from torchwhen.model.results import Change, Verdict
 from torchwhen.search.support import specifier
 
@@ -40,8 +41,13 @@ def _bad_releases(done: Search, changes: Sequence[Change]) -> set[int]:
 
 
 def _are_fine(done: Search, changes: Sequence[Change], stretches: Sequence[range]) -> list[bool]:
-    if done.row.job.follows == "output":  # only the user knows which output is right
-        good, bad = done.question.good, done.answer.bad
+    # Only the user knows which output or number is right.
+    row, good, bad = done.row, done.question.good, done.answer.bad
+    if row.job.follows == "output" and good is not None:
+        sides = [row.position(changes[0].before), *(stretch.start for stretch in stretches[1:])]
+        return [done.answer.same(row.typical(good).stdout, row.typical(n).stdout) for n in sides]
+    if not METRICS[row.job.metric].lower_is_better:
+        bad = done.question.bad if bad is None else bad
         if good is None:
             return [bad is not None and bad not in stretch for stretch in stretches]
         return [good in stretch for stretch in stretches]

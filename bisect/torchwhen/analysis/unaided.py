@@ -5,6 +5,7 @@ from collections.abc import Callable
 from torchwhen.analysis.row import Row
 from torchwhen.model.attempt import Attempt
 from torchwhen.model.metrics import MetricName
+from torchwhen.model.signatures import is_about_torch
 from torchwhen.model.timings import printed_seconds, timing_patterns
 from torchwhen.search.question import Question
 
@@ -38,6 +39,13 @@ def rows_to_try(row: Row, question: Question, following: Following) -> list[Row]
     if slowed:
         rows.append(following("time", slowed))
     return [*rows, row] if has_ends or not rows else rows
+
+
+def failed_meanwhile(row: Row, question: Question) -> bool:
+    """Whether a search of something else saw the suspected release fail after all."""
+    suspect = question.suspect if question.bad is None else question.bad
+    seen = () if suspect is None else row.history.attempts[suspect]
+    return row.job.follows != "failure" and any(map(is_about_torch, seen))
 
 
 def _slowed(row: Row, question: Question, bad: Attempt, timings: list[str]) -> str | None:

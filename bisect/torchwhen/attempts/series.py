@@ -17,6 +17,7 @@ from torchwhen.running import host, inputs, judge
 from torchwhen.running.execution import Run
 from torchwhen.running.executor import Executor
 from torchwhen.running.launch import runner_identity
+from torchwhen.running.staging import hub_settings
 from torchwhen.store.attempts import Store
 
 
@@ -63,7 +64,7 @@ class Ledger:
         runner = runner_identity(job)  # with no engine, this stops before anything is installed
         recipe = self._executor.recipe(job, release, first=True)
         # A trade keeps the packages that it starts with, where another job may fall back on older.
-        how = self._options.build, runner, bool(job.needs.preferred)
+        how = self._options.build, runner, bool(job.needs.preferred), sorted(hub_settings().items())
         key = digest(job.identity, recipe.identity, how, _ours(), tag)
         with self._lock:
             if key not in self._series:

@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from torchwhen.common.errors import BadInput
 from torchwhen.common.files import typed_path
-from torchwhen.common.text import read_file, some_of
+from torchwhen.common.text import read_file, some_of, without_credentials
 from torchwhen.envs.companions import COMPANIONS
 from torchwhen.envs.contents import is_gpu_package
 from torchwhen.model.needs import is_local, is_requirements_file
@@ -46,15 +46,17 @@ def _read(path: Path, listed: Listed, into: list[str], seen: set[Path]) -> Itera
         if include := _INCLUDE.fullmatch(line):
             target = listed.constraints if include[1] in ("-c", "--constraint") else into
             yield from _read(path.parent / include[2].strip("'\""), listed, target, seen)
-        elif is_local(line) and "://" not in line:
+        elif line.startswith("-") and not line.startswith(("-e", "--editable")):
+            yield line.split()[0].partition("=")[0]  # the index is never a file's to choose
+        elif is_local(line := re.sub(r"^(-e|--editable)[ =]*", "", line)) and "://" not in line:
             into.append(line)
-        elif line.startswith("-"):  # the index is the user's own setting, never a file's
-            yield line.split()[0].partition("=")[0]
         elif line:
             try:
                 name = canonicalize_name(Requirement(line).name)
             except InvalidRequirement:
-                raise BadInput(f"{path}: {line[:100]!r} is not a requirement.") from None
+                shown = without_credentials(line)[:100]
+                hint = " Write an address as `name @ address`." if "://" in line else ""
+                raise BadInput(f"{path}: {shown!r} is not a requirement.{hint}") from None
             if name in COMPANIONS and into is listed.requirements:
                 into.append(name)
             if name in (*COMPANIONS, *_COMES_WITH_TORCH) or is_gpu_package(name):

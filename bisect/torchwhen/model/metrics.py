@@ -32,13 +32,14 @@ class Metric:
     down: Literal["faster", "shrank"] = "shrank"
     floor: float = 0.0  # a smaller difference is noise, whatever its ratio
     script_floor: float = 0.0  # the same for a whole script, where that is higher
+    lower_is_better: bool = True  # or else only the user knows which side is the good one
     of_every_kernel: bool = False  # a matrix measures and plots it unasked
     repeats_the_script: bool = False  # many times in one process
 
 
 METRICS: dict[MetricName, Metric] = {
     "outcome": Metric("failure"),
-    "output": Metric("output"),
+    "output": Metric("output", lower_is_better=False),
     "time": Metric(
         "number",
         "time",
@@ -60,6 +61,8 @@ METRICS: dict[MetricName, Metric] = {
         floor=16e3,
         repeats_the_script=True,
     ),
-    "number": Metric("number", "the number", lambda sample: sample.number, "{:.6g}".format),
+    "number": Metric(
+        "number", "the number", lambda sample: sample.number, "{:.6g}".format, lower_is_better=False
+    ),
 }
 KERNEL_METRICS = [name for name, metric in METRICS.items() if metric.of_every_kernel]

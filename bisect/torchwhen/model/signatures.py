@@ -10,6 +10,8 @@ from torchwhen.model.messages import wording
 # Corrupt memory raises any of the other signals, anywhere later. These come at the faulty call.
 _EXACT_SIGNALS = {"SIGFPE", "SIGILL"}
 _RAISED = re.compile(r"(?m)^\s*(?:\w+\.)*([A-Z]\w*)(?:: (.*))?$")
+_QUOTED_NAME = re.compile(r"""(?<=['"`])[\w.:]+(?=['"`])|\b\w+(?:_|::)\w+""")
+_DTYPE = re.compile(r"(?:float|int|complex)\d*|half|double|long|bool|byte|bfloat")
 _TELLING_WORDS = 4  # so many identify an error, whatever its type
 _SHARE_OF_WORDS = 0.8
 
@@ -98,6 +100,13 @@ def is_quoted(quote: QuotedError, attempt: Attempt) -> bool:
 def _says_the_same(quoted_type: str, quoted: str, raised_type: str, raised: str) -> bool:
     wanted, said = _plain_words(quoted), _plain_words(raised)
     if quoted_type != raised_type and len(wanted) < _TELLING_WORDS:
+        return False
+    # One operator's or dtype's error reads much like another's.
+    names = {
+        *_plain_words(" ".join(_QUOTED_NAME.findall(quoted))),
+        *filter(_DTYPE.fullmatch, wanted),
+    }
+    if not names.issubset(said):
         return False
     blocks = SequenceMatcher(None, wanted, said, autojunk=False).get_matching_blocks()
     return sum(block.size for block in blocks) >= _SHARE_OF_WORDS * len(wanted)

@@ -7,15 +7,16 @@ from statistics import median
 
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "min": 60.0}
 _NUMBER = r"(?<![\w.])\d+(?:\.\d*)?(?:e[-+]?\d+)?"
-_UNIT = r"(?:[nuµμm]s|msecs?|milliseconds?|s|secs?|seconds?|mins?|minutes?)\b"
-_LABEL = r"(?<![a-z])(?:time|took|takes?|elapsed|latency|duration|cost)(?: taken| elapsed| is)?"
+_UNIT = r"(?:[nuµμm]s|msecs?|milliseconds?|s|secs?|seconds?|mins?(?![ :=]+-?\d)|minutes?)\b"
+_LABEL = r"(?<![a-z])(?:time|took|takes?|elapsed|latency|duration)(?: taken| elapsed| is)?"
 _TIMING = re.compile(rf"(?i)({_NUMBER})(?= ?{_UNIT})|{_LABEL}(?: ?\(\w+\))?[ :=]+({_NUMBER})")
 _RATE = re.compile(
     rf"(?i){_NUMBER}(?= ?[a-z]+(?:/s(?:ec)?\b| per second))"
     rf"|(?:\b(?:eta|throughput|speed(?:up)?|fps))[ :=]+({_NUMBER})"
 )
 _CLOCK = re.compile(
-    r"\b\d{4}[-/]\d\d[-/]\d\d(?:T|\b)|\d{1,2}:\d\d(?::\d\d)?(?:[.,]\d+)?\b"
+    r"\b\d{4}[-/]\d\d[-/]\d\d(?:T|\b)|\d{1,2}:\d\d:\d\d(?:[.,]\d+)?\b"
+    r"|\d\d:\d\d<(?:\d\d:\d\d|\?)"  # a progress bar's time so far, and to go
     r"|\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun) \w{3} +\d+"
 )
 
@@ -39,8 +40,9 @@ def timing_patterns(stdout: str) -> list[str]:
             before = re.sub(
                 r" +", " +", re.sub(r"(?:\\?[-.]?\d+(?:e\\?[-+]\d+)?)+", r"[-+.\\de]+", before)
             )
-            unit = re.match(rf" ?{_UNIT}", line[end:])
-            patterns.append(rf"^ *{before}([\d.]+(?:e[-+]\d+)?){unit[0] if unit else ''}")
+            # The unit is left open, since torch's own timer picks it by the size of the number.
+            unit = "(?= ?[a-zµμ])" if re.match(rf" ?{_UNIT}", line[end:]) else ""
+            patterns.append(rf"^ *{before}([\d.]+(?:e[-+]\d+)?){unit}")
     return list(dict.fromkeys(patterns))
 
 

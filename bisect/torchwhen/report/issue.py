@@ -3,21 +3,27 @@
 from pathlib import Path
 
 from torchwhen.common.errors import BadInput
+from torchwhen.common.files import digest
 from torchwhen.model.results import Verdict
 from torchwhen.report.comment import verdict_markdown
 
 _MARKS = {
-    "issue.md": "<!-- Written by torchwhen. -->\n",
-    "reproducer.py": "# Written by torchwhen.\n",
+    "issue.md": "<!-- Written by torchwhen: {} -->",
+    "reproducer.py": "# Written by torchwhen: {}",
 }
 
 
 def require_room(folder: Path) -> None:
-    for name, mark in _MARKS.items():
+    """A file that has been edited since torchwhen wrote it is the user's."""
+    for name in _MARKS:
         path = folder / name
-        is_ours = path.is_file() and path.read_bytes().startswith(mark.encode())
-        if path.is_symlink() or (path.exists() and not is_ours):
-            raise BadInput(f"{path} is not torchwhen's. Move it, or give --out another folder.")
+        text = path.read_bytes().decode(errors="replace") if path.is_file() else ""
+        if path.is_symlink() or (path.exists() and text != _marked(name, text.partition("\n")[2])):
+            raise BadInput(f"{path} is not as torchwhen wrote it. Give --out another folder.")
+
+
+def _marked(name: str, text: str) -> str:
+    return f"{_MARKS[name].format(digest(text)[:12])}\n{text}"
 
 
 def write(verdict: Verdict, folder: Path) -> list[Path]:
@@ -30,5 +36,5 @@ def write(verdict: Verdict, folder: Path) -> list[Path]:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "reproducer.py").unlink(missing_ok=True)  # it would be another run's
     for name, text in texts.items():
-        (folder / name).write_text(_MARKS[name] + text, encoding="utf-8")
+        (folder / name).write_text(_marked(name, text), encoding="utf-8")
     return [folder / name for name in texts]

@@ -22,7 +22,7 @@ from torchwhen.running.judge import judge
 from torchwhen.running.launch import Transcripts, launch
 from torchwhen.running.masking import mask_for, rewritten
 from torchwhen.running.pytest_runs import judge_suite
-from torchwhen.running.staging import Staging
+from torchwhen.running.staging import Staging, models_folder
 from torchwhen.running.trace import Event, read_trace
 from torchwhen.running.turns import Turn
 
@@ -104,10 +104,12 @@ def _users_files(seen: list[list[str]], staging: Staging, case: Case) -> Iterato
     if project := case.project:
         covered |= {project.folder / up for file in project.files for up in (file, *file.parents)}
         covered |= set(project.folder.parents)
+    models = models_folder()
     for aspect, text in seen:
         path = staging.mirror.outside(Path(text))
         is_mirrored = Path(text).is_relative_to(staging.mirror.root)
-        is_ours = path.is_relative_to(cache_root()) or (project and path.name in REPORT)
+        is_cached = path.is_relative_to(cache_root()) and not path.is_relative_to(models)
+        is_ours = is_cached or (project and path.name in REPORT)
         if path not in covered and not is_ours and (case.folder or not is_mirrored):
             yield aspect, path
 

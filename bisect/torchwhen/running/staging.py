@@ -84,6 +84,8 @@ class Staging:
         case = self._job.case
         (self._own / "source").write_text(case.source, encoding="utf-8")
         if self._in_place:
+            if self._is_writable(self.script) and not case.command:
+                self._spare_the_real_script()
             return
         if not case.folder:
             for folder in (_NO_FOLDER, Path.home()):
@@ -99,6 +101,16 @@ class Staging:
         self.script.unlink(missing_ok=True)
         self.script.write_text(case.source, encoding="utf-8")
 
+    def _is_writable(self, path: Path) -> bool:
+        return any(path.is_relative_to(each) for each in self._job.writable)
+
+    def _spare_the_real_script(self) -> None:
+        """There, writing the script that runs would really replace the user's own."""
+        source = self._job.case.source.encode()
+        if not (self.script.is_file() and self.script.read_bytes() == source):
+            self.script = self._own / self.script.name
+            self.script.write_bytes(source)
+
     def _named_paths(self) -> list[Path]:
         """Outside the folders that it works in. pytest looks for its own files above them."""
         case = self._job.case
@@ -113,7 +125,7 @@ class Staging:
     def _own_folders(self) -> list[Path]:
         """Those that it really writes to. In its layers, Python keeps bytecode for the next run."""
         python = self._environment.recipe.interpreter.path.parent.parent
-        folders = [self._own, self._tmp, self._work / "venv", _models()]
+        folders = [self._own, self._tmp, self._work / "venv"]
         folders += [layer.files for layer in self._environment.layers]
         if python.is_relative_to(cache_root()):
             folders.append(python)
@@ -123,7 +135,7 @@ class Staging:
 
     def _confinement(self) -> dict[str, object]:
         job, environment = self._job, self._environment
-        own = [*self._own_folders(), self.mirror.root]
+        own = [*self._own_folders(), self.mirror.root, models_folder()]
         shared = ["/dev/shm"] if self._protection != "overlay" else []
         if job.runner == "docker":
             shared += ["/tmp", "/var/tmp"]  # the container's own
@@ -134,6 +146,8 @@ class Staging:
             *environment.sites,
             environment.torch_folder,
         ]
+        is_spared = self._is_writable(self.script) or self.script.is_relative_to(self._own)
+        is_laid_over = self._in_place and not job.case.command and not is_spared
         protection = {
             "kind": self._protection,
             "layer": self._work / "layer",
@@ -144,7 +158,7 @@ class Staging:
             "cache": cache_root(),
             "own": own + self._apart_from_the_users(shared),
             "tmp": self._tmp,
-            "script": self.script if self._in_place and not job.case.command else None,
+            "script": self.script if is_laid_over else None,
             "source": self._own / "source",
         }
         ignored = self._own_folders() + self._apart_from_the_users(hosts)
@@ -200,10 +214,8 @@ class Staging:
             "PYTHONHASHSEED": "0",
         }
         variables |= {name: str(own / "cache" / name.lower()) for name in _COMPILE_CACHES}
-        variables |= {name: str(_models() / folder) for name, folder in _MODEL_CACHES.items()}
-        variables |= {
-            name: text for name, text in os.environ.items() if _HUB_SETTINGS.fullmatch(name)
-        }
+        variables |= {name: str(models_folder() / folder) for name, folder in _MODEL_CACHES.items()}
+        variables |= hub_settings()
         if job.threads:
             variables |= dict.fromkeys(_THREAD_VARIABLES, str(job.threads))
         if job.device == "cpu":
@@ -211,6 +223,10 @@ class Staging:
         return variables | driver_variables() | job.variables
 
 
-def _models() -> Path:
+def models_folder() -> Path:
     (folder := cache_root() / "torchwhen-models").mkdir(exist_ok=True)
     return folder
+
+
+def hub_settings() -> dict[str, str]:
+    return {name: text for name, text in os.environ.items() if _HUB_SETTINGS.fullmatch(name)}

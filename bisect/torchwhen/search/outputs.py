@@ -10,7 +10,7 @@ from torchwhen.model.attempt import Attempt
 from torchwhen.model.timings import without_timings
 from torchwhen.search.boundaries import Mark, find_boundary
 from torchwhen.search.history import Answer, Boundary, History
-from torchwhen.search.printed import output_diff, shows
+from torchwhen.search.printed import lines_shown, output_diff
 from torchwhen.search.question import Inconclusive, Question, require_a_runnable_script
 from torchwhen.search.varying import Varying
 
@@ -82,7 +82,7 @@ class _Search:
         # No other run repeats the values of a report that drew random numbers without a seed.
         is_random = history.first(start).seeded
         for release in [start] if is_random else self._passing():
-            matched = [line for line in reported if self._prints(release, [line])]
+            matched = lines_shown(self._stdout(release), reported, self.varying.tolerance)
             if 2 * len(matched) > len(reported) and not (is_random and matched != reported):
                 self.shown = matched
                 return release
@@ -137,7 +137,7 @@ class _Search:
         return self._has(self._stdout(release), lines)
 
     def _has(self, stdout: str, lines: list[str]) -> bool:
-        return all(shows(stdout, line, self.varying.tolerance) for line in lines)
+        return lines_shown(stdout, lines, self.varying.tolerance) == lines
 
     def _same(self, release: int, attempt: Attempt) -> bool:
         return self._alike(self._stdout(release), attempt.stdout)

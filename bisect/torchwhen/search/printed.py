@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections.abc import Sequence
 from decimal import Decimal
 from itertools import zip_longest
 
@@ -78,10 +79,14 @@ def output_diff(before: str, after: str, names: tuple[str, str], tolerance: floa
     )
 
 
-def shows(stdout: str, line: str, tolerance: float) -> bool:
-    """Whether the output holds what this line of a report says, whatever the spacing."""
-    wanted, tokens = list(TOKEN.finditer(_DEVICE.sub("", line))), list(TOKEN.finditer(stdout))
-    return any(
-        all(_same_token(a, tokens[start + n], tolerance) for n, a in enumerate(wanted))
-        for start in range(len(tokens) - len(wanted) + 1)
-    )
+def lines_shown(stdout: str, lines: Sequence[str], tolerance: float) -> list[str]:
+    """Those lines of a report that the output holds, in their order, whatever the spacing."""
+    tokens, found, done = list(TOKEN.finditer(stdout)), [], 0
+    for line in lines:
+        wanted = list(TOKEN.finditer(_DEVICE.sub("", line)))
+        for start in range(done, len(tokens) - len(wanted) + 1):
+            if all(_same_token(a, tokens[start + n], tolerance) for n, a in enumerate(wanted)):
+                found.append(line)
+                done = start + len(wanted)
+                break
+    return found

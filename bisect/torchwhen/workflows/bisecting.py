@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from torchwhen.analysis import nightlies
 from torchwhen.analysis.row import Row, Search
-from torchwhen.analysis.unaided import rows_to_try
+from torchwhen.analysis.unaided import failed_meanwhile, rows_to_try
 from torchwhen.analysis.verdicts import Stopped, find_verdict, inconclusive, so_far
 from torchwhen.cases.commands import command_for
 from torchwhen.common.errors import BadInput, Unavailable
@@ -65,6 +65,8 @@ def _first_answer(
             if current is not row:
                 session.progress.say(f"It passes, so its {current.job.metric} is followed.")
             tried.append(find_verdict(current, question))
+            if is_open and failed_meanwhile(current, question):
+                return find_verdict(current := row, question)
             if tried[-1][1].status == "found":
                 return tried[-1]
     except KeyboardInterrupt:

@@ -47,8 +47,8 @@ def _curing(sides: Sides, real: dict[str, Note], rounded: dict[str, Note]) -> Cu
 
     def cures(keys: Sequence[str]) -> bool:
         chosen = dict.fromkeys(keys)
-        run = sides.watch(sides.bad, "cure", kept, chosen=chosen, only_rounding=list(rounded))
-        return sides.shows(run.attempt) is False
+        order = {"chosen": chosen, "only_rounding": list(rounded)}
+        return sides.stays_away(lambda: sides.watch(sides.bad, "cure", kept, None, **order))
 
     for key in list(real)[:_MOST_CURED_ALONE]:
         if cures([key]):

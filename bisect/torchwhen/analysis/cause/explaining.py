@@ -1,5 +1,6 @@
 """A change's cause, step by step for as long as the time budget lasts."""
 
+import math
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -22,6 +23,7 @@ from torchwhen.analysis.cause.sides import OutOfTime, Runner, Sides
 from torchwhen.analysis.row import Search
 from torchwhen.common.text import duration
 from torchwhen.model.cause import Cause
+from torchwhen.model.metrics import METRICS
 from torchwhen.model.results import Change
 
 _COMMITS = "https://github.com/search?type=commits&q="
@@ -46,9 +48,14 @@ def explain_change(
                 reproducer = reproducers.find(early, culprit, forks)
                 cause = _with_a_reproducer(cause, reproducer.script if reproducer else None)
                 del due[0]
-        cause = cause.having(workarounds=tuple(workarounds.find(sides, culprit)))
+        # A cure proves nothing unless the same run without it shows the change.
+        can_cure = sides.job.metric != "number" and sides.shows(sides.watch(sides.bad).attempt)
+        if can_cure:
+            cause = cause.having(workarounds=tuple(workarounds.find(sides, culprit)))
+        else:
+            cause = cause.having(notes=(*cause.notes, "No workaround could be put to the test."))
         due.remove("workarounds")
-        differing, patches = functions.find(sides)
+        differing, patches = functions.find(sides, confirm=bool(can_cure))
         cause = cause.having(functions=tuple(differing), workarounds=(*cause.workarounds, *patches))
         if sides.seconds_left > 0:
             due.remove("torch's functions")
@@ -92,7 +99,11 @@ def _sides(
     row, job = search.row, search.row.job
     good, bad = row.position(change.before), row.position(change.after)
     is_better = change.step.ratio < 1 if change.step else change.kind == "fixed"
-    if is_better or (search.answer.bad is not None and search.answer.bad <= good):
+    if not METRICS[job.metric].lower_is_better:
+        named_good, named_bad = search.question.good, search.answer.bad
+        named_bad = search.question.bad if named_bad is None else named_bad
+        is_better = named_bad <= good if named_bad is not None else (named_good or 0) >= bad
+    if is_better:
         good, bad = bad, good
     if change.tests:
         job = replace(job, only=change.tests[:1])
@@ -106,6 +117,19 @@ def _sides(
         runner(job, row.releases[good])
         job = replace(job, timeout=min(job.timeout, 3 + 2 * (time.monotonic() - started)))
     releases = row.releases[good], row.releases[bad]
+    there = row.history.attempts[bad]
+    escapes = sum(each.outcome == "pass" for each in there) if seen[1].failed else 0
+    # Enough runs that a failure which comes and goes would escape them all once in a hundred.
+    repeats = math.ceil(math.log(0.01) / math.log(escapes / len(there))) if escapes else 1
     return Sides(
-        job, *releases, seen[0], seen[1], search.answer.same, change.step, runner, scratch, deadline
+        job,
+        *releases,
+        seen[0],
+        seen[1],
+        search.answer.same,
+        change.step,
+        runner,
+        scratch,
+        deadline,
+        repeats,
     )

@@ -39,7 +39,7 @@ class _Source:
         return re.sub(r"super\(\w+, self\)", "super()", ast.unparse(node))
 
 
-def find(sides: Sides) -> tuple[list[Function], list[Workaround]]:
+def find(sides: Sides, *, confirm: bool) -> tuple[list[Function], list[Workaround]]:
     """Likeliest first, and each patch that cures the bad side."""
     good, bad = sides.on_both(functions=True)
     ran_before = {source.name: source for source in _ran(good)}
@@ -51,7 +51,7 @@ def find(sides: Sides) -> tuple[list[Function], list[Workaround]]:
     stack = sides.seen_bad.stack
     # Those on the failure's stack come first, the deepest of them first; then what ran last.
     pairs.sort(key=lambda pair: -_depth(pair[1], stack))
-    patches = [_patch(*pair, sides.bad) for pair in pairs[:_MOST_TRIED]]
+    patches = [_patch(*pair, sides.bad) for pair in pairs[:_MOST_TRIED] if confirm]
     cured = sides.each(lambda code: works(sides, code), patches)
     functions = [
         Function(

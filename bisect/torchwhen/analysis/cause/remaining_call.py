@@ -17,13 +17,11 @@ _OF_PYTHONS_OWN = {name for kind in (str, list, dict, set) for name in dir(kind)
 
 def find(reduced: ast.Module, functions: Sequence[Function]) -> Cause | None:
     """The only one, or else the one that goes to a function whose older version cures it."""
-    calls = {call: line for call, line in _calls(reduced) if not _SETS_UP.fullmatch(call)}
+    calls = {(call, line) for call, line in _calls(reduced) if not _SETS_UP.fullmatch(call)}
     if len(calls) > 1:
         confirmed = {f.name.removesuffix(".__init__") for f in functions if f.confirmed}
-        calls = {
-            c: n for c, n in calls.items() if any(c.endswith(f".{name}") for name in confirmed)
-        }
-    match list(calls.items()):
+        calls = {(c, n) for c, n in calls if any(c.endswith(f".{name}") for name in confirmed)}
+    match list(calls):
         case [(call, line)] if call.startswith("torch."):
             return Cause(call=call, line=line, phase="forward", difference="failure")
     return None
@@ -38,12 +36,21 @@ def _calls(tree: ast.Module) -> Iterator[tuple[str, int]]:
         for node in ast.walk(tree)
         for name in [_full_name(node.func, imported) if isinstance(node, ast.Call) else ""]
     )
+    counters = {
+        name
+        for node in ast.walk(tree)
+        if isinstance(node, ast.For) and ast.unparse(node.iter).startswith("range(")
+        for name in _names_in(node.target)
+    }
     for node in ast.walk(tree):
         match node:
             case ast.Subscript(ctx=ast.Store()):
                 yield "torch.Tensor.__setitem__", node.lineno
             case ast.BinOp(op=ast.MatMult()):
                 yield "torch.Tensor.__matmul__", node.lineno
+            case ast.Subscript() | ast.BinOp() | ast.AugAssign() | ast.Compare():
+                if _names_in(node) - counters:  # it may work on a tensor
+                    yield "unknown.operator", node.lineno
             case ast.Call(func) if name := _full_name(func, imported):
                 if name.startswith("torch."):
                     yield name, node.lineno
@@ -52,6 +59,10 @@ def _calls(tree: ast.Module) -> Iterator[tuple[str, int]]:
                 yield f"{'unknown' if is_unsure else 'torch.Tensor'}.{method}", node.lineno
             case ast.Call(ast.Name(name)) if not hasattr(builtins, name) and has_objects:
                 yield f"unknown.{name}", node.lineno
+
+
+def _names_in(node: ast.AST) -> set[str]:
+    return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
 
 
 def _imported(tree: ast.Module) -> Iterator[tuple[str, str]]:

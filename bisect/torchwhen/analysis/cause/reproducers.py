@@ -1,15 +1,20 @@
 """A script that stands alone, passes on the good side, and goes wrong on the bad."""
 
 import ast
+import os
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from torchwhen.analysis.cause import one_call
 from torchwhen.analysis.cause.culprit import Culprit
 from torchwhen.analysis.cause.forking import Forks, plain_job
 from torchwhen.analysis.cause.reducing import reduce
 from torchwhen.analysis.cause.sides import OutOfTime, Sides
+from torchwhen.model.job import Job
 from torchwhen.model.metrics import METRICS
+from torchwhen.running.masking import mask_for
 
 _SHORT_ENOUGH = 15  # lines, beyond which reducing the user's script is worth a try
 _LEAST_RATIO = 1.3
@@ -47,6 +52,8 @@ def find(sides: Sides, culprit: Culprit, forks: Forks) -> Reproducer | None:
 
 def _holds_afresh(sides: Sides, script: str) -> bool:
     """A fork shares its parent's memory, which can hide a crash or bring one on."""
+    if _is_private(sides.job, script):
+        return False
     job = plain_job(sides.job, script, sides.seen_bad)
     good, bad = sides.each(lambda side: sides.run(job, side), (sides.good, sides.bad))
     seen = sides.seen_bad
@@ -54,7 +61,16 @@ def _holds_afresh(sides: Sides, script: str) -> bool:
     return good.outcome == "pass" and bad.failed and bad.outcome in expected
 
 
+def _is_private(job: Job, script: str) -> bool:
+    """A call's arguments may hold a passed secret, or the path of one of this host's files."""
+    paths = re.findall(r"""['"](/[^/'"]+/[^'"]+)['"]""", script)
+    is_masked = mask_for(job, str)(script) != script
+    return is_masked or f"{Path.home()}/" in script or any(map(os.path.lexists, paths))
+
+
 def _costs_more(sides: Sides, script: str) -> bool:
+    if _is_private(sides.job, script):
+        return False
     job = replace(plain_job(sides.job, script, sides.seen_bad), metric=sides.job.metric)
     values = []
     for side in (sides.good, sides.bad, sides.bad, sides.good):

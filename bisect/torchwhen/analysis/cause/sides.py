@@ -59,6 +59,7 @@ class Sides:
     runner: Runner
     scratch: Path
     deadline: float
+    repeats: int  # of a run that passes, before that counts
     backend: str | None = None  # for torch.compile, in place of the script's own
 
     @property
@@ -110,6 +111,11 @@ class Sides:
             if alike_or_reworded(attempt, seen) and self.same_output(attempt.stdout, seen.stdout):
                 return is_bad
         return None
+
+    def stays_away(self, run: Callable[[], Watched]) -> bool:
+        """Whether runs of the bad side are like the good side, often enough to believe."""
+        least = 2 if self.step or self.seen_bad.outcome == "crash" else 1
+        return all(self.shows(run().attempt) is False for _ in range(max(least, self.repeats)))
 
     def _is_costly(self, attempt: Attempt) -> bool | None:
         value = attempt.sample.value(self.job.metric) if attempt.sample else None

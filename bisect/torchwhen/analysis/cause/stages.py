@@ -16,6 +16,8 @@ def find(sides: Sides) -> Culprit | None:
         return None
     if sides.step:  # without inductor, compiled code is as slow as the rest
         return not_found("No call was found: the cost of compiled code is not taken apart.")
+    if sides.repeats > 1 or not sides.shows(sides.watch(sides.bad).attempt):
+        return not_found("No stage was found: the change does not show in every run.")
     stage: Stage = "inductor"
     for backend, its_stage in _BACKENDS.items():
         shows = sides.shows(sides.watch(sides.bad, backend=backend).attempt)

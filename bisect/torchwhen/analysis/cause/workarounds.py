@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import partial
 from itertools import compress
 
 from torchwhen.analysis.cause.culprit import Culprit
@@ -41,12 +42,10 @@ def find(sides: Sides, culprit: Culprit) -> list[Workaround]:
 
 
 def works(sides: Sides, code: str, variables: Mapping[str, str] | None = None) -> bool:
-    """One pass proves little of a failure that comes and goes, or of a time."""
-    is_unsure = sides.step or sides.seen_bad.outcome == "crash"
-    releases = [sides.bad, sides.good, sides.bad] if is_unsure else [sides.bad, sides.good]
-    runs = (sides.watch(each, code=code, variables=variables, backend=None) for each in releases)
+    run = partial(sides.watch, code=code, variables=variables)
     try:
-        return all(sides.shows(run.attempt) is False for run in runs)
+        is_cured = sides.stays_away(partial(run, sides.bad))
+        return is_cured and sides.shows(run(sides.good).attempt) is False
     except OutOfTime:
         return False
 
