@@ -12,6 +12,7 @@ from torchwhen.report.terminal import matrix_text, verdict_text
 from torchwhen.workflows.request import Command, read_one_case, read_request
 from torchwhen.workflows.session import open_session
 lazy from torchwhen.report import issue
+lazy from torchwhen.report.ownership import require_room_for_reports
 lazy from torchwhen.report.publish import publish
 lazy from torchwhen.workflows.bisecting import bisect_case
 lazy from torchwhen.workflows.causes import explain_case
@@ -68,7 +69,6 @@ def explain(
         "explain", None if case is None else os.fspath(case), command, options
     )
     if out is not None:
-        _require_writable(Path(out))
         issue.require_room(Path(out))
     with open_session(chosen, progress or Progress()) as session:
         verdict = session.redacted(explain_case(session, found, _text(good), _text(bad)))
@@ -93,7 +93,7 @@ def matrix(
     spec = ",".join(str(_text(each)) for each in releases or ()) if listed else _text(releases)
     request = read_request("matrix", [os.fspath(name) for name in names], command, spec, options)
     if out is not None:
-        _require_writable(Path(out))
+        require_room_for_reports(Path(out))
     with request.session(progress or Progress()) as session:
         result = run_matrix(
             session, request.cases or default_cases(), request.releases, bisect=bisect
@@ -102,15 +102,6 @@ def matrix(
     if out is not None:
         publish(result, Path(out))
     return Matrix(**dict(result))
-
-
-def _require_writable(folder: Path) -> None:
-    """Say so before the run, not after it."""
-    existing = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
-    if not existing.is_dir() or not os.access(existing, os.W_OK):
-        raise BadInput(
-            f"Cannot write the reports in {folder}: {existing} is not a writable folder."
-        )
 
 
 def _text(release: object) -> str | None:

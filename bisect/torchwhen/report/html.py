@@ -11,7 +11,7 @@ from torchwhen.model.results import Matrix
 from torchwhen.report import grid as layout
 from torchwhen.report import measures, words
 from torchwhen.report.escape import is_web_address, plain
-from torchwhen.report.page import table, verdicts
+from torchwhen.report.page import entries, table
 from torchwhen.report.page.evidence import evidence
 from torchwhen.report.page.policy import policy
 
@@ -20,14 +20,14 @@ def matrix_html(matrix: Matrix, plots: Mapping[str, str]) -> str:
     """`plots` holds the SVG for each kernel's `plot_path`."""
     grids = layout.grids(matrix)
     tables = table.tables(matrix, grids)
-    entries = verdicts.entries(matrix)
-    entries_of = verdicts.by_row(entries)
+    listed = entries.entries(matrix)
+    entries_of = entries.by_row(listed)
     script, stylesheet = _source("grid.js", "evidence.js", "filters.js"), _source("matrix.css")
     template = _environment().get_template("matrix.html")
     return template.render(
         matrix=matrix,
         releases=layout.columns(matrix),
-        groups=verdicts.grouped(entries),
+        groups=entries.grouped(listed),
         entries_of=entries_of,
         tables=tables,
         evidence=evidence(tables, entries_of),
@@ -50,7 +50,12 @@ def _environment() -> Environment:
         keep_trailing_newline=True,
     )
     environment.globals.update(
-        layout=layout, measures=measures, words=words, table=table, verdicts=verdicts, plural=plural
+        layout=layout,
+        measures=measures,
+        words=words,
+        table=table,
+        CHANGED=entries.CHANGED,
+        plural=plural,
     )
     environment.tests["web_address"] = is_web_address
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}

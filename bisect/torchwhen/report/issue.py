@@ -6,6 +6,7 @@ from torchwhen.common.errors import BadInput
 from torchwhen.common.files import digest
 from torchwhen.model.results import Verdict
 from torchwhen.report.comment import verdict_markdown
+from torchwhen.report.ownership import require_writable
 
 _MARKS = {
     "issue.md": "<!-- Written by torchwhen: {} -->",
@@ -15,6 +16,7 @@ _MARKS = {
 
 def require_room(folder: Path) -> None:
     """A file that has been edited since torchwhen wrote it is the user's."""
+    require_writable(folder)
     for name in _MARKS:
         path = folder / name
         text = path.read_bytes().decode(errors="replace") if path.is_file() else ""

@@ -36,8 +36,8 @@ _MARKS = {
 
 def require_room_for_reports(folder: Path) -> None:
     """Raise BadInput unless a report, whatever it will hold, can be written to `folder`."""
-    _require_writable(folder)
-    _require_writable(folder / PLOTS_FOLDER)
+    require_writable(folder)
+    require_writable(folder / PLOTS_FOLDER)
     present = (path.name for path in (folder / PLOTS_FOLDER).glob("*.svg"))
     plots = [f"{PLOTS_FOLDER}/{name}" for name in present if _PLOT_NAME.fullmatch(name)]
     require_room(folder, [*(_MARKS.keys() - {PLOTS_FOLDER}), *plots])
@@ -47,7 +47,7 @@ def require_room(folder: Path, names: Iterable[str]) -> None:
     """Raise BadInput unless these files can be written in `folder` with nothing lost."""
     names = sorted(names)
     for parent in {(folder / name).parent for name in names}:
-        _require_writable(parent)
+        require_writable(parent)
     if taken := [str(folder / name) for name in names if not _is_free(folder, name)]:
         them = "it" if len(taken) == 1 else "them"
         raise BadInput(
@@ -56,7 +56,7 @@ def require_room(folder: Path, names: Iterable[str]) -> None:
         )
 
 
-def _require_writable(folder: Path) -> None:
+def require_writable(folder: Path) -> None:
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if not os.path.isdir(nearest):  # noqa: PTH112 - pathlib's raises where it may not look
         raise BadInput(f"Cannot write to {folder}: {nearest} is a file, not a folder.")

@@ -8,8 +8,8 @@ from torchwhen.model.results import Cell, Device, Setup
 from torchwhen.report import words
 from torchwhen.report.escape import plain
 from torchwhen.report.grid import MEANINGS, NOT_RUN, Grid, Row
+from torchwhen.report.page.entries import Entry
 from torchwhen.report.page.table import Table
-from torchwhen.report.page.verdicts import Entry
 
 # Where it goes in the dialog, its label and its text.
 Fact = tuple[Literal["result", "command", "output", "environment"], str, str]
