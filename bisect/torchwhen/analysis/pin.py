@@ -13,6 +13,8 @@ _WORSENING = {"introduced": 1.0, "fixed": -1.0}
 
 
 def add(done: Search, verdict: Verdict) -> Verdict:
+    if any(change.kind == "drift" for change in verdict.changes):
+        return verdict  # no release is where it goes wrong
     row, bad = done.row, set[int]()
     for test in {test for change in verdict.changes for test in change.tests or ("",)}:
         bad |= _bad_releases(done, [c for c in verdict.changes if not test or test in c.tests])

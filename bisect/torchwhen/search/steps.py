@@ -113,6 +113,10 @@ def find_steps(
         search.survey(count - 1)
     else:
         search.between_ends(count - 1)
+        # Steps in both directions can hide behind a drift, and only a survey would see them.
+        if any(step.kind == "drift" for step in search.steps) and sampler.runs_left > 2 * count:
+            search = _Search(sampler, search.most_pairs)
+            search.survey(count - 1)
     steps = sorted(search.steps, key=lambda step: step.before)
     across_all = None if steps or search.unsure else search.across_all()
     return Steps(tuple(steps), _merged(search.unsure), sampler.noise, across_all)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import select
 import tempfile
 import threading
@@ -15,13 +16,13 @@ from torchwhen.cases.making import make_case
 from torchwhen.common import interrupt
 from torchwhen.envs.distributions import requirement_for
 from torchwhen.model.attempt import Attempt
+from torchwhen.model.case import Case
 from torchwhen.model.job import Job, Probe
 from torchwhen.model.needs import package_name
 from torchwhen.model.release import Release
 from torchwhen.model.signatures import words_of
 from torchwhen.running.imported import certain_imports
 
-_SERVER = "import torch, torchwhen_inside.probes.forks as forks\nforks.serve()\n"
 _SECONDS_TO_A_HANG, _MOST_SECONDS = 3.0, 20.0
 
 
@@ -75,7 +76,7 @@ class Forks(ExitStack):
             os.mkfifo(folder / name)
             pipes.append(os.open(folder / name, os.O_RDWR | os.O_NONBLOCK))
         serving = replace(
-            plain_job(job, _SERVER, self.sides.seen_bad),
+            plain_job(job, _server(job.case), self.sides.seen_bad),
             probe=Probe("forks", folder),
             timeout=self.sides.seconds_left + _MOST_SECONDS,
             watched=False,
@@ -86,6 +87,14 @@ class Forks(ExitStack):
             self.callback(os.close, pipe)
         self.callback(stop.set)
         return pipes[0], pipes[1], pool.submit(self.sides.runner, serving, release)
+
+
+def _server(case: Case) -> str:
+    """It imports what is slow to import, so that each fork need not."""
+    modules = sorted(certain_imports(case))
+    if re.search(r"optim|compile", case.source):
+        modules.append("torch._dynamo")
+    return f"import torch, torchwhen_inside.probes.forks as forks\nforks.serve({modules})\n"
 
 
 def plain_job(job: Job, script: str, seen: Attempt) -> Job:

@@ -1,21 +1,26 @@
 """Run each script that the host sends, in a fork of one process that has imported torch."""
 
+import contextlib
 import faulthandler
 import gc
+import importlib
 import json
 import os
 import signal
 import sys
 import tempfile
 import traceback
-from typing import Any, Dict
+from typing import Any, Dict, List
 
 
 def install() -> None:
     pass
 
 
-def serve() -> None:
+def serve(modules: List[str]) -> None:
+    for module in modules:
+        with contextlib.suppress(Exception):  # it may be a name within a module, or too new
+            importlib.import_module(module)
     root = os.environ["TORCHWHEN_PROBE"]
     gc.collect()
     getattr(gc, "freeze", bool)()  # so that a fork copies less
