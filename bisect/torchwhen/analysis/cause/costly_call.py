@@ -1,5 +1,6 @@
 """The calls that account for a step in time or memory."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -8,6 +9,9 @@ from torchwhen.analysis.cause.sides import Sides, Watched
 from torchwhen.model.cause import Phase, Share
 
 _LEAST_SHARE, _SHARE_TO_BLAME = 0.1, 0.5
+_DOES_NO_WORK = re.compile(
+    r"empty|view|reshape|as_strided|expand|resolve_|resize|squeeze|transpose|\b(t|select|slice)$"
+)
 _Part = tuple[str, Phase]
 
 
@@ -72,4 +76,5 @@ def _step(sides: Sides) -> float:
 def _only_in(one: Sequence[str], other: Sequence[str]) -> tuple[str, ...]:
     """Before 1.7, the profiler's names lack their prefix."""
     known = {name.removeprefix("aten::") for name in other}
-    return tuple(name for name in one if other and name.removeprefix("aten::") not in known)
+    telling = (name for name in one if other and not _DOES_NO_WORK.search(name))
+    return tuple(name for name in telling if name.removeprefix("aten::") not in known)
