@@ -42,7 +42,7 @@ def main():
     with open_session(read_options({"timeout": 900}), Progress()) as session:
         release = session.catalogs.of().find(sys.argv[1] if sys.argv[1:] else "latest")
         timed(session, release, 0)  # downloads what is not cached
-        for tokens in map(int, sys.argv[2:] or (300, 3000)):
+        for tokens in map(int, sys.argv[2:] or (200, 6000)):
             plain_seconds, plain = timed(session, release, tokens)
             with tempfile.TemporaryDirectory() as name:
                 Path(name, "order.json").write_text(json.dumps({"watcher": "sketch"}))

@@ -26,7 +26,7 @@ ENDS = ("--good", "v1.4", "--bad", "1.5.1+cpu")
         (["bisect", "-"], "standard input"),
         (["matrix", "bug.py", "--config", "broken.yaml"], "broken.yaml, line 2: unknown key"),
         (["matrix", "bug.py", "--releases", ">9"], "No release matches"),
-        (["matrix", "bug.py", "--out", "bug.py/x"], "not a writable folder"),
+        (["matrix", "bug.py", "--out", "bug.py/x"], "is a file, not a folder"),
         (["report", "nowhere"], "does not exist"),
     ],
 )

@@ -115,7 +115,7 @@ def test_output_is_bisected_with_a_diff(project):
 
 
 def test_a_script_that_needs_cuda_is_told_so_before_any_download(cold_project):
-    verdict = cold_project.bisect("torch.ones(2).cuda()")
+    verdict = cold_project.bisect("torch.ones(2).cuda()\ntorch.cuda.CUDAGraph()")
     assert verdict.status == "inconclusive"
     assert "no NVIDIA GPU" in verdict.summary
     assert cold_project.index.sent_bytes == 0

@@ -356,7 +356,7 @@ def test_defaults_come_from_pyproject_and_options_replace_them(library):
         ("command = 'pytest", ["matrix"], "pyproject.toml is not valid TOML"),
         ("", ["bisect"], "Name a case or a file, or give a command"),
         ("", ["bisect", "--"], "Give a command after --"),
-        ("", ["bisect", "prelu", "--", "pytest"], "not both"),
+        ("", ["matrix", "prelu", "--", "pytest"], "not both"),
         ("", ["matrix", "--with=.[tset]", "--", "pytest"], "no extra tset. Did you mean test?"),
         ("", ["matrix", "--with=./src", "--", "pytest"], "nor a folder with pyproject.toml"),
     ],
