@@ -49,9 +49,8 @@ def bisect(
         "bisect", None if case is None else os.fspath(case), command, options
     )
     with open_session(chosen, progress or Progress()) as session:
-        return Verdict(
-            **dict(session.redacted(bisect_case(session, found, _text(good), _text(bad))))
-        )
+        _, verdict = bisect_case(session, found, _text(good), _text(bad))
+        return Verdict(**dict(session.redacted(verdict)))
 
 
 def explain(

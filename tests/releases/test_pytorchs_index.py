@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 
 import torchwhen
+from changes import edges
 from fake_index import torch_wheel, wheel
 from pytorch_index import HERE, PytorchIndex, commit
 from torchwhen.releases.mirrors import pypi_index
@@ -30,10 +31,6 @@ def nightlies(index):
     for day in DAYS:
         index.add_torch("nightly/cpu", f"2.1.0.dev{day}+cpu", code=f"BROKEN = {day >= '20261210'}")
     return index
-
-
-def edges(verdict):
-    return [(change.kind, change.before, change.after) for change in verdict.changes]
 
 
 @pytest.mark.real_torch

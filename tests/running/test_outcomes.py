@@ -28,6 +28,26 @@ from torchwhen.running.lacks import what_is_lacking
         ("bytearray(1 << 60)", "oom", "MemoryError at line 2"),
         ("def kernel():\n  return 1\ndef verify(r):\n  assert r == 2", "wrong", "line 5"),
         ("def kernel():\n  return 1\ndef verify(r):\n  return r == 2", "wrong", "returned False"),
+        # A failure counts wherever it happens.
+        (
+            "import threading\ndef check():\n    assert 0\nthreading.Thread(target=check).start()",
+            "wrong",
+            "AssertionError at line 4 in a thread",
+        ),
+        (
+            "import multiprocessing as m\n"
+            "m.get_context('fork').Process(target=torch.segfault).start()",
+            "crash",
+            "in a child process",
+        ),
+        (
+            "import subprocess, sys\n"
+            "subprocess.run([sys.executable, '-c', 'import torch; torch.segfault()'])",
+            "crash",
+            "in a child process",
+        ),
+        ("def test_fine(): pass\ndef test_sum():\n    assert 1 == 2", "wrong", "line 4"),
+        ("def test_fine(): pass", "pass", ""),
     ],
 )
 def test_each_ending_has_its_outcome(project, body, outcome, detail):

@@ -3,13 +3,10 @@ import shutil
 import pytest
 
 import torchwhen
+from changes import edges
 
 WINDOW = "if (1, 2, 1) <= torch.V < (1, 5): torch.segfault()"
 HELPER_MOVES = "requirements:\n  - require: helper\n  - {require: helper<2, releases: <1.3}"
-
-
-def edges(verdict):
-    return [(change.kind, change.before, change.after) for change in verdict.changes]
 
 
 def test_both_edges_come_with_evidence(project):

@@ -1,44 +1,11 @@
-"""Failures that an exit status, an older result or another failure could hide."""
+"""Failures that an older result or another failure could hide."""
 
 import json
 
 import pytest
 
 import torchwhen
-
-
-def edges(verdict):
-    return [(change.kind, change.after) for change in verdict.changes]
-
-
-@pytest.mark.parametrize(
-    ("body", "outcome", "detail"),
-    [
-        (
-            "import threading\ndef check():\n    assert 0\nthreading.Thread(target=check).start()",
-            "wrong",
-            "AssertionError at line 4 in a thread",
-        ),
-        (
-            "import multiprocessing as m\n"
-            "m.get_context('fork').Process(target=torch.segfault).start()",
-            "crash",
-            "in a child process",
-        ),
-        (
-            "import subprocess, sys\n"
-            "subprocess.run([sys.executable, '-c', 'import torch; torch.segfault()'])",
-            "crash",
-            "in a child process",
-        ),
-        ("def test_fine(): pass\ndef test_sum():\n    assert 1 == 2", "wrong", "line 4"),
-        ("def test_fine(): pass", "pass", ""),
-    ],
-)
-def test_a_failure_counts_wherever_it_happens(project, body, outcome, detail):
-    cell = project.cell(body)
-    assert cell.outcome == outcome
-    assert detail in cell.detail
+from changes import onsets
 
 
 def test_two_errors_on_one_line_are_two_failures(project):
@@ -47,8 +14,11 @@ def test_two_errors_on_one_line_are_two_failures(project):
         if why:
             raise RuntimeError(why)
     """
-    assert edges(project.bisect(body, good="1.0", bad="2.0")) == [("introduced", "1.5.0")]
-    assert edges(project.bisect(body, bad="1.2.1")) == [("introduced", "1.2.0"), ("fixed", "1.3.0")]
+    assert onsets(project.bisect(body, good="1.0", bad="2.0")) == [("introduced", "1.5.0")]
+    assert onsets(project.bisect(body, bad="1.2.1")) == [
+        ("introduced", "1.2.0"),
+        ("fixed", "1.3.0"),
+    ]
 
 
 def test_an_attribute_that_torch_dropped_is_a_bug_and_no_missing_api(project):
@@ -59,7 +29,7 @@ def test_an_attribute_that_torch_dropped_is_a_bug_and_no_missing_api(project):
         weights.origin = "checkpoint"
         (copy.copy(weights) if torch.V >= (1, 4) else type(weights)()).origin
     """
-    assert edges(project.bisect(body)) == [("fixed", "1.4.0")]
+    assert onsets(project.bisect(body)) == [("fixed", "1.4.0")]
 
 
 @pytest.mark.parametrize(
@@ -86,7 +56,7 @@ def test_a_test_that_always_fails_does_not_hide_one_that_comes_and_goes(cold_pro
     body = "def test_window():\n    assert torch.V[:2] != (1, 4)\ndef test_always():\n    assert 0"
     cold_project.script(body, "test_it.py")
     verdict = torchwhen.bisect(command="pytest")
-    assert edges(verdict) == [("introduced", "1.4.0"), ("fixed", "1.5.0")]
+    assert onsets(verdict) == [("introduced", "1.4.0"), ("fixed", "1.5.0")]
     assert {change.tests for change in verdict.changes} == {("test_it.py::test_window",)}
     assert any("test_always: Always fails" in note for note in verdict.notes)
     assert verdict.avoid == "!=1.4.*"

@@ -4,16 +4,14 @@ from itertools import groupby
 
 import pytest
 
+from changes import edges
+
 SLOWER = """
 import time
 def kernel():
     time.sleep(0.05 if torch.V >= (1, 5) else 0.002)
 """
 ENDS = {"good": "1.3.0", "bad": "1.5.1", "threshold": 100}
-
-
-def edges(verdict):
-    return [(change.kind, change.before, change.after) for change in verdict.changes]
 
 
 def test_a_slow_down_is_placed_with_its_ratio_and_then_replayed(project):

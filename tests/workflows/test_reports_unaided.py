@@ -5,6 +5,7 @@ import signal
 import pytest
 
 import torchwhen
+from changes import onsets
 from waiting import wait_until
 
 LOG = """
@@ -16,10 +17,6 @@ LOG = """
 """
 
 
-def edges(verdict):
-    return [(change.kind, change.after) for change in verdict.changes]
-
-
 def report(project, code, rest, title="It goes wrong"):
     text = f"### {title}\n\n```python\nimport torch\n{code}\n```\n\n{rest}\n"
     return project.write("report.md", text)
@@ -28,7 +25,7 @@ def report(project, code, rest, title="It goes wrong"):
 def test_the_quoted_error_is_followed_and_no_other(project):
     code = "assert torch.V < (2,)\nif torch.V[:2] == (1, 2):\n    raise KeyError('no such rank 3')"
     verdict = torchwhen.bisect(report(project, code, "```\nKeyError: 'no such rank 7'\n```"))
-    assert edges(verdict) == [("introduced", "1.2.0"), ("fixed", "1.3.0")]
+    assert onsets(verdict) == [("introduced", "1.2.0"), ("fixed", "1.3.0")]
     absent = torchwhen.bisect(report(project, code, "```\nIndexError: out of range\n```"))
     assert (absent.status, absent.changes) == ("inconclusive", ())
     assert absent.summary.startswith("Not reproduced: the report's IndexError")
@@ -48,13 +45,13 @@ def test_a_printed_value_is_followed_and_its_side_is_named(project):
     code = "print(torch.V[0])\nprint('sum', -3 if torch.V < (1, 4) else -4)"
     rest = "It prints:\n\n```\nsum -3\n```\n\nPyTorch version: 1.2.1"
     verdict = torchwhen.bisect(report(project, code, rest, "The sum is wrong"))
-    assert (edges(verdict), verdict.avoid) == ([("changed", "1.4.0")], ">=1.4")
+    assert (onsets(verdict), verdict.avoid) == ([("changed", "1.4.0")], ">=1.4")
     assert "What the report shows is printed by 1.3.0." in verdict.notes
 
 
 def test_a_log_is_compared_without_its_clocks_and_with_a_seed(project):
     verdict = project.bisect(LOG, good="1.2", bad="1.5")
-    assert (verdict.metric, edges(verdict)) == ("output", [("changed", "1.4.0")])
+    assert (verdict.metric, onsets(verdict)) == ("output", [("changed", "1.4.0")])
     assert "-started" not in verdict.changes[0].diff
     assert any("seeded random" in note for note in verdict.notes)
 
@@ -71,14 +68,14 @@ def test_a_printed_number_is_followed_through_its_noise(project):
         "import random\nprint('loss:', random.uniform(1, 1.02) * (3 if torch.V >= (1, 4) else 1))"
     )
     verdict = project.bisect(body, good="1.3", bad="1.4", number=r"loss: (\S+)")
-    assert edges(verdict) == [("grew", "1.4.0")]
+    assert onsets(verdict) == [("grew", "1.4.0")]
     assert 2.8 < verdict.changes[0].step.ratio < 3.2
 
 
 def test_a_scripts_own_timing_is_found(project):
     body = "import time\nprint('batch 7: {} ms'.format(30.5 if torch.V >= (1, 4) else 10.5))"
     verdict = project.bisect(body, good="1.3", bad="1.4")
-    assert edges(verdict) == [("slower", "1.4.0")]
+    assert onsets(verdict) == [("slower", "1.4.0")]
     assert verdict.changes[0].step.after_value == pytest.approx(0.0305)
 
 

@@ -25,13 +25,12 @@ class Found:
 
 def in_table(matrix: Matrix, rows: Sequence[Found]) -> Matrix:
     cells = tuple(cell for row in rows for cell in row.cells)
-    found = {
-        "date": latest_date(cells),
-        "findings": tuple(finding for row in rows for finding in row.findings),
-        "support": tuple(row.support for row in rows if row.support),
-        "cells": cells,
-    }
-    return matrix.model_copy(update=found)
+    return matrix.having(
+        date=latest_date(cells),
+        findings=tuple(finding for row in rows for finding in row.findings),
+        support=tuple(row.support for row in rows if row.support),
+        cells=cells,
+    )
 
 
 def make_finding(search: Search) -> Finding:

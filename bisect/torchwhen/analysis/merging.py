@@ -58,8 +58,10 @@ def merge_shards(matrices: Sequence[Matrix]) -> Matrix:
         notes.append(f"Not run: {lost}. This report lacks {noun} {which}.")
     if len(shards) > 1 and any(case.kernel for case in first.cases):
         notes.append(_SEVERAL_HOSTS)
-    whole = {"host": _hosts(matrices), "notes": tuple(notes), "shard": None}
-    return in_table(first.model_copy(update=whole | {"baseline": None, "news": ()}), rows)
+    whole = first.having(
+        host=_hosts(matrices), notes=tuple(notes), shard=None, baseline=None, news=()
+    )
+    return in_table(whole, rows)
 
 
 def merge_devices(runs: Sequence[Matrix]) -> Matrix:

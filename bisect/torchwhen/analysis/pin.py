@@ -44,12 +44,11 @@ def _bad_releases(done: Search, changes: Sequence[Change]) -> set[int]:
 
 def _are_fine(done: Search, changes: Sequence[Change], stretches: Sequence[range]) -> list[bool]:
     # Only the user knows which output or number is right.
-    row, good, bad = done.row, done.question.good, done.answer.bad
+    row, good, bad = done.row, done.question.good, done.named_bad
     if row.job.follows == "output" and good is not None:
         sides = [row.position(changes[0].before), *(stretch.start for stretch in stretches[1:])]
         return [done.answer.same(row.typical(good).stdout, row.typical(n).stdout) for n in sides]
     if not METRICS[row.job.metric].lower_is_better:
-        bad = done.question.bad if bad is None else bad
         if good is None:
             return [bad is not None and bad not in stretch for stretch in stretches]
         return [good in stretch for stretch in stretches]

@@ -1,7 +1,7 @@
 """One job across the releases: the search's history, and the cells that it amounts to."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from packaging.version import Version
@@ -54,6 +54,10 @@ class Row:
     def position(self, version: Version | str) -> int:
         return self.names.index(str(version))
 
+    def positions(self, names: Iterable[str]) -> Iterator[int]:
+        """Of those releases that the row has."""
+        return (self.position(name) for name in names if name in self.names)
+
     def release(self, version: Version | str) -> Release:
         return self.releases[self.position(version)]
 
@@ -68,11 +72,7 @@ class Row:
         attempt = self.lab.attempt(job, release, number, note)
         if job is not self.job:
             self.trades[trade_name(job, release)][number] = attempt
-        if job.follows == "output":
-            clocked = job.case.reads_a_clock
-            stdout = comparable(attempt.stdout, str(release), reads_a_clock=clocked)
-            return replace(attempt, stdout=stdout)
-        return attempt
+        return for_comparing(attempt, job, release) if job.follows == "output" else attempt
 
     def typical(self, position: int, followed: Attempt | None = None) -> Attempt:
         """The attempt that stands for a release. One failure outweighs any number of passes."""
@@ -107,7 +107,7 @@ class Row:
         return Cell(
             case=self.job.case.name,
             variant=self.job.case.variant,
-            release=self.history.names[position],
+            release=self.names[position],
             device=self.job.device,
             outcome=outcome,
             detail=attempt.detail,
@@ -150,6 +150,17 @@ class Search:
     metric: MetricName = "outcome"
     question: Question = field(default_factory=Question)
     holds: Holds | None = None  # by default, the side is run again and its attempts compared
+
+    @property
+    def named_bad(self) -> int | None:
+        """The release that the user or a report says is wrong."""
+        return self.question.bad if self.answer.bad is None else self.answer.bad
+
+
+def for_comparing(attempt: Attempt, job: Job, release: Release) -> Attempt:
+    """Without the parts of its output that differ by themselves."""
+    stdout = comparable(attempt.stdout, str(release), reads_a_clock=job.case.reads_a_clock)
+    return replace(attempt, stdout=stdout)
 
 
 def abridged(attempt: Attempt) -> Attempt:

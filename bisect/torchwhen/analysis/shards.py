@@ -109,7 +109,7 @@ def _record(row: Row, whole: Row, controls: Sequence[Row], *, bisect: bool) -> S
         case=row.job.case.name,
         variant=row.job.case.variant,
         device=row.job.device,
-        releases=tuple(whole.history.names),
+        releases=tuple(whole.names),
         newest=str(row.newest),
         is_command=bool(row.job.case.command),
         bisect_command=row.bisect_command("outcome"),

@@ -102,14 +102,14 @@ def _with_its_sides(finding: Finding) -> Finding:
     for change in finding.changes:
         if good := _passing_side(change):
             bad = change.after if good == change.before else change.before
-            return finding.model_copy(update={"summary": f"Passes on {good} and fails on {bad}."})
+            return finding.having(summary=f"Passes on {good} and fails on {bad}.")
     return finding
 
 
 def _without_an_edge(
     suite: Suite, outcomes: dict[int, dict[str, Attempt]], followed: set[str]
 ) -> Iterator[Finding]:
-    names = [suite.whole.history.names[position] for position in outcomes]
+    names = [suite.whole.names[position] for position in outcomes]
     for test in (test for test in next(iter(outcomes.values())) if test not in followed):
         seen = [of_a_release[test] for of_a_release in outcomes.values()]
         failing = [name for name, attempt in zip(names, seen, strict=True) if attempt.failed]

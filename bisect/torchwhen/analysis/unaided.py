@@ -50,7 +50,7 @@ def failed_meanwhile(row: Row, question: Question) -> bool:
 
 def _slowed(row: Row, question: Question, bad: Attempt, timings: list[str]) -> str | None:
     """Of the script's own timings, the one that is worst beside a good release's."""
-    reported = (row.position(name) for name in question.claims.good if name in row.names)
+    reported = row.positions(question.claims.good)
     good = question.good if question.good is not None else next(reported, None)
     if good is None:
         return None

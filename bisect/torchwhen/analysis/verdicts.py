@@ -33,7 +33,7 @@ def find_verdict(row: Row, question: Question) -> tuple[Search, Verdict]:
 
 def _between_the_reported(row: Row, question: Question) -> Question:
     """A survey of every release takes minutes, and a report that names both ends needs none."""
-    good = next((row.position(name) for name in question.claims.good if name in row.names), None)
+    good = next(row.positions(question.claims.good), None)
     if good is None or question.suspect is None:
         return question
     passes = all(row.history.first(end).outcome == "pass" for end in (good, question.suspect))

@@ -18,14 +18,8 @@ from torchwhen.model.needs import is_local, is_requirements_file
 from torchwhen.model.release import Index
 from torchwhen.model.results import Device
 
-RUNNING = (
-    "bisect",
-    "explain",
-    "matrix",
-    "run",
-    "shell",
-    "cache",
-)  # the commands that make environments
+# The commands that make environments.
+RUNNING = ("bisect", "explain", "matrix", "run", "shell", "cache")
 _LISTING = (*RUNNING, "releases")
 _BISECTING = ("bisect", "explain")
 

@@ -34,7 +34,7 @@ def timing_patterns(stdout: str) -> list[str]:
     """For each timing that it printed, a regular expression whose first group finds it again."""
     patterns = []
     for line in stdout.splitlines():
-        for found in _TIMING.finditer(line := line[:300].rpartition("\r")[2]):
+        for found in _TIMING.finditer(line := line[:300]):
             start, end = found.span(found.lastindex or 0)
             before = re.escape(line[:start].lstrip()).replace("\\ ", " ")
             before = re.sub(

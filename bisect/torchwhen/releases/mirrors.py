@@ -15,7 +15,7 @@ def pypi_index() -> str:
     for address in _pypi_settings():
         if address:
             return address.strip().rstrip("/")
-    return "https://pypi.org/simple/".rstrip("/")
+    return "https://pypi.org/simple"
 
 
 def conda_forge() -> str:

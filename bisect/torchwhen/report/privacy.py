@@ -50,7 +50,7 @@ def _walk(value: Any, hide: Hide, field: str = "") -> Any:
         # A shard's keys are the names of tests, which hold their parameters.
         return {hide(key) if "::" in key else key: _walk(v, hide, key) for key, v in value.items()}
     if isinstance(value, Record) and (fields := _walk(vars(value), hide)) != vars(value):
-        return value.model_copy(update=fields)
+        return value.having(**fields)
     return value
 
 

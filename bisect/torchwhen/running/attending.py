@@ -35,7 +35,5 @@ def attend(job: Job, environment: Environment, work: Path, command: Sequence[str
         with terminal_relay.streams() as streams:
             endless = replace(job, timeout=math.inf)
             ended = launch(endless, stage, None, None, Attended(command, streams))
-    if "cannot_confine" in ended:
-        protection.note_forbidden(kind, job)
-        raise protection.CannotConfine
+    protection.require_confined(ended, kind, job)
     return int(ended["status"] if ended["status"] >= 0 else 128 - ended["status"])

@@ -58,9 +58,7 @@ def run_locally(
         staging = Staging(job, environment, work, tmp, kind)
         stage = staging.stage
         ended = launch(job, stage, transcripts, turn)
-    if "cannot_confine" in ended:
-        protection.note_forbidden(kind, job)
-        raise protection.CannotConfine
+    protection.require_confined(ended, kind, job)
     files, events = ended.pop("files"), read_events(str(stage.own / "events"))
     projects = [environment.packages[project.name].files for project in environment.recipe.projects]
     trace = read_trace(ended, events, stage.own, case, staging.script, [stage.cwd, *projects])

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -40,8 +41,11 @@ def best_for(job: Job) -> Protection:
     return next(kind for kind in kinds if (kind, job.case.folder) not in _forbidden)
 
 
-def note_forbidden(kind: Protection, job: Job) -> None:
-    _forbidden.add((kind, job.case.folder))
+def require_confined(ended: Mapping[str, object], kind: Protection, job: Job) -> None:
+    """`ended` is the supervisor's answer. A kind that the host forbids is not tried again."""
+    if "cannot_confine" in ended:
+        _forbidden.add((kind, job.case.folder))
+        raise CannotConfine
 
 
 def excused(attempt: Attempt, kind: Protection, refused: list[str]) -> Attempt:

@@ -20,11 +20,7 @@ from torchwhen.search.question import Question
 from torchwhen.workflows.session import Session
 
 
-def bisect_case(session: Session, case: Case, good: str | None, bad: str | None) -> Verdict:
-    return bisect_and_keep(session, case, good, bad)[1]
-
-
-def bisect_and_keep(
+def bisect_case(
     session: Session, case: Case, good: str | None, bad: str | None
 ) -> tuple[Search | None, Verdict]:
     """With the search that gave the verdict, if there was one."""
@@ -82,8 +78,7 @@ def _question(session: Session, row: Row, good: Release | None, bad: Release | N
     case = row.job.case
 
     def known(names: Sequence[str]) -> tuple[int, ...]:
-        found = (str(parse_release(name)) for name in names)
-        return tuple(row.position(name) for name in found if name in row.names)
+        return tuple(row.positions(str(parse_release(name)) for name in names))
 
     return Question(
         good=row.releases.index(good) if good else None,

@@ -6,7 +6,7 @@ from torchwhen.attempts.local import LocalLab
 from torchwhen.common.errors import BadInput
 from torchwhen.model.case import Case
 from torchwhen.model.results import Verdict
-from torchwhen.workflows.bisecting import bisect_and_keep
+from torchwhen.workflows.bisecting import bisect_case
 from torchwhen.workflows.session import Session
 
 DEFAULT_BUDGET_SECONDS = 180.0
@@ -17,7 +17,7 @@ def explain_case(
 ) -> Verdict:
     if session.options.runner != "local":
         raise BadInput("`explain` runs with the local runner only.")
-    search, verdict = bisect_and_keep(session, case, good, bad)
+    search, verdict = bisect_case(session, case, good, bad)
     changes = list(verdict.changes)
     budget = session.options.budget or DEFAULT_BUDGET_SECONDS
     for at, change in enumerate(changes):

@@ -100,8 +100,7 @@ def _sides(
     good, bad = row.position(change.before), row.position(change.after)
     is_better = change.step.ratio < 1 if change.step else change.kind == "fixed"
     if not METRICS[job.metric].lower_is_better:
-        named_good, named_bad = search.question.good, search.answer.bad
-        named_bad = search.question.bad if named_bad is None else named_bad
+        named_good, named_bad = search.question.good, search.named_bad
         is_better = named_bad <= good if named_bad is not None else (named_good or 0) >= bad
     if is_better:
         good, bad = bad, good

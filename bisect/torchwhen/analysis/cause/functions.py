@@ -42,11 +42,11 @@ class _Source:
 def find(sides: Sides, *, confirm: bool) -> tuple[list[Function], list[Workaround]]:
     """Likeliest first, and each patch that cures the bad side."""
     good, bad = sides.on_both(functions=True)
-    ran_before = {source.name: source for source in _ran(good)}
+    home, ran_before = _home(good), {source.name: source for source in _ran(good)}
     pairs = [
         (old, new)
         for new in _ran(bad)
-        if (old := _counterpart(new, good, ran_before)) and old.plain != new.plain
+        if (old := _counterpart(new, home, ran_before)) and old.plain != new.plain
     ]
     stack = sides.seen_bad.stack
     # Those on the failure's stack come first, the deepest of them first; then what ran last.
@@ -88,13 +88,17 @@ def _ran(run: Watched) -> list[_Source]:
     return list(found.values())
 
 
-def _counterpart(new: _Source, good: Watched, ran: dict[str, _Source]) -> _Source | None:
+def _home(run: Watched) -> Path | None:
+    """torch's folder, which is the first line of each log."""
+    log = min(run.folder.glob("process-*/functions"), default=None)
+    return Path(log.read_text().partition("\n")[0]) if log else None
+
+
+def _counterpart(new: _Source, home: Path | None, ran: dict[str, _Source]) -> _Source | None:
     """A function may have moved to another file, as Tensor's did."""
-    for log in sorted(good.folder.glob("process-*/functions"))[:1]:
-        home = Path(log.read_text().partition("\n")[0])
-        same = [s for s in _sources(home, new.file).values() if s.name == new.name]
-        if same:  # the last is the one that counts, after its overloads or its getter
-            return next((s for s in same if s.plain == new.plain), same[-1])
+    same = [s for s in _sources(home, new.file).values() if s.name == new.name] if home else []
+    if same:  # the last is the one that counts, after its overloads or its getter
+        return next((s for s in same if s.plain == new.plain), same[-1])
     return ran.get(new.name)
 
 

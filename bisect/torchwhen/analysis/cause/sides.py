@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from torchwhen.analysis.row import for_comparing
 from torchwhen.common import interrupt
 from torchwhen.model.attempt import Attempt
 from torchwhen.model.job import Job, Probe
@@ -18,7 +19,6 @@ from torchwhen.model.release import Release
 from torchwhen.model.results import Step
 from torchwhen.model.signatures import alike_or_reworded
 from torchwhen.running import host
-from torchwhen.search.printed import comparable
 
 Runner = Callable[[Job, Release], Attempt]  # always anew, in a fresh process; safe from threads
 Note = dict[str, Any]
@@ -73,8 +73,7 @@ class Sides:
         attempt = self.runner(cut_short, release)
         if attempt.outcome == "timeout" and cut_short.timeout < job.timeout:
             raise OutOfTime
-        stdout = comparable(attempt.stdout, str(release), reads_a_clock=job.case.reads_a_clock)
-        return replace(attempt, stdout=stdout)
+        return for_comparing(attempt, job, release)
 
     def watch(
         self,

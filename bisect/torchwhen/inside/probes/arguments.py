@@ -87,12 +87,10 @@ def _values(tensor: Any) -> Dict[str, Any]:
         return {}
     numpy = sys.modules["numpy"]
     ends: List[float] = []
-    ordinary = True
     for block in memory.blocks(array, dtype):
         finite = block[numpy.isfinite(block)]
-        ordinary = ordinary and len(finite) == len(block)
         ends += [float(finite.min()), float(finite.max())] if len(finite) else []
-    found = {"low": min(ends, default=0.0), "high": max(ends, default=0.0), "finite": ordinary}
+    found = {"low": min(ends, default=0.0), "high": max(ends, default=0.0)}
     if array.nbytes <= _MOST_READ_BYTES and (array.size <= _FEW_VALUES or _is_repetitive(array)):
         packed = zlib.compress(array.tobytes())
         if len(packed) <= _MOST_PACKED_BYTES:

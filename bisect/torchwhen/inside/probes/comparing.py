@@ -140,10 +140,8 @@ class _Chosen(Watcher):
         self, kept: Dict[str, Any], tensors: List[Any], value: Any, scale: float
     ) -> Optional[Dict[str, Any]]:
         """The largest; a real one before any that is only rounding."""
-        if not self.fit(kept, tensors):
-            return {"real": True, "forms": [each["form"] for each in kept["tensors"]]}
-        if ascii(value) != ascii(kept["plain"]):
-            return {"real": True, "plain": kept["plain"]}
+        if not self.fit(kept, tensors) or ascii(value) != ascii(kept["plain"]):
+            return {"real": True}
         found = []
         for position, (tensor, values) in enumerate(zip(tensors, kept["tensors"])):
             array, dtype = memory.view(tensor), memory.type_name(tensor.dtype)
@@ -224,10 +222,8 @@ class Tester(_Chosen):
         if not (given and expected and self.restore(given, inputs)):
             return call.make()
         details = dict(self.details(call), scale=memory.smallest_scale(inputs))
-        if given["plain"] != _other_arguments(call):
-            if not details["entry"]:
-                return call.make()  # the program itself passed something else
-            details["through_entry"] = True
+        if given["plain"] != _other_arguments(call) and not details["entry"]:
+            return call.make()  # the program itself passed something else
         self._tested[site, number] = details
         before = self._random_state(call)
         returned = call.make()

@@ -127,23 +127,18 @@ def smallest_scale(tensors: List[Any]) -> float:
 
 
 def difference(good: Any, bad: Any, dtype: str, scale: float) -> Optional[Dict[str, Any]]:
-    """The place at which two arrays of one shape differ most, or None if they are equal."""
+    """How far two arrays of one shape differ at most, or None if they are equal."""
     numpy = sys.modules["numpy"]
     good, bad = numpy.ascontiguousarray(good), numpy.ascontiguousarray(bad)
-    worst: Dict[str, Any] = {"gap": 0.0}
-    start = 0
+    gap = 0.0
     for expected, got in zip(blocks(good, dtype), blocks(bad, dtype)):
         with numpy.errstate(all="ignore"):
             same = (expected == got) | (numpy.isnan(expected) & numpy.isnan(got))
             gaps = numpy.where(same, 0.0, abs(expected - got))
             gaps[numpy.isnan(gaps)] = numpy.inf
-        at = int(gaps.argmax())
-        if gaps[at] > worst["gap"]:
-            worst = {"gap": float(gaps[at]), "at": start + at, "expected": float(expected[at])}
-        start += len(got)
-    if not worst["gap"]:
+        gap = max(gap, float(gaps.max()))
+    if not gap:
         return None
     dtype, largest = _PARTS.get(dtype, dtype), _largest(good, dtype)
     allowed = max(_ROUNDING.get(dtype, 0) * largest, 4 * _EPSILON.get(dtype, 0) * scale)
-    error = worst["gap"] / (largest or 1.0)
-    return dict(worst, error=error, real=worst["gap"] > allowed)
+    return {"error": gap / (largest or 1.0), "real": gap > allowed}

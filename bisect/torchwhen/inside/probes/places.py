@@ -118,5 +118,5 @@ def module_at(frames: List[FrameType]) -> Dict[str, str]:
     for outer in reversed(modules):
         for name, module in outer.named_modules():
             if module is modules[0]:
-                return {"module": name, "module_type": type(module).__name__}
+                return {"module": name}
     return {}

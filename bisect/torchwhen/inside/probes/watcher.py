@@ -213,8 +213,6 @@ class Describer(Watcher):
         site, wanted = call.site, self.order.get("wanted")
         if [site.key, call.number] == wanted or (not wanted and self._is_new(call)):
             self.note("call", **self.details(call))
-        if site.count > 8 and site.count & (site.count - 1) == 0:  # at each power of two
-            self.note("count", key=site.key, count=site.count)
         return call.make()
 
     def _is_new(self, call: Call) -> bool:

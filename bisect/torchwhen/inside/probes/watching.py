@@ -105,9 +105,7 @@ def _steer_compiling(torch: Any, watcher: Watcher, order: Dict[str, Any]) -> Non
 
     @functools.wraps(original)
     def compile(model: Any = None, **options: Any) -> Any:
-        own = options.get("backend", "inductor")
-        place = watcher.place(sys._getframe())
-        watcher.note("compiled", backend=own if isinstance(own, str) else "", **place)
+        watcher.note("compiled", **watcher.place(sys._getframe()))
         if backend == "none":
             return (lambda function: function) if model is None else model
         watcher.stopped = True  # Dynamo would trace the wrappers
